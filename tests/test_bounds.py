@@ -1,7 +1,6 @@
 """No bound exceeds the truth, at any node or at any point where a search is cut."""
 
 from itertools import product
-from math import comb
 
 import numpy as np
 import pytest
@@ -71,26 +70,3 @@ def test_incumbent_and_gap_bracket_the_optimum_at_every_cut(seed, finish, monkey
         assert (incumbent * np.exp(-gaps / engine.problem.n) <= optimum * (1 + 1e-7)).all()
         assert (incumbent >= optimum * (1 - 1e-7))[optimum < np.inf].all()
     np.testing.assert_allclose(incumbent[optimum < np.inf], optimum[optimum < np.inf], rtol=1e-7)
-
-
-@pytest.mark.parametrize("largest", [3, 4])
-@pytest.mark.parametrize("resume", [False, True])
-def test_a_wide_walk_shares_out_its_branches_without_loss_or_waste(largest, resume, monkeypatch):
-    monkeypatch.setattr(linear, "_LONG_ROW", 16)
-    monkeypatch.setattr(linear, "STRATEGY", Strategy(finish=1e9))
-    problem, sizes = prepare(*tangled(1, 10, 24)).problem, range(largest + 1)
-    engine, goal = LinearEngine(problem, sizes), BestBySize(problem, sizes, 10**6)
-    worker, queue, seen, shared = engine.worker(goal), [engine.root()], [], 0
-    while queue:
-        worker.load(queue.pop())
-        while worker.busy:
-            models = worker.advance(goal.thresholds, 1e-9)
-            seen += [] if models is None else [row.tobytes() for row in models.which]
-            if not worker._heads["cursor"].any() and (task := worker.give()) is not None:
-                queue.append(task)
-                shared += worker._heads["until"].any()
-                if resume and worker._heads["until"].any():
-                    queue += worker.open_tasks()
-                    break
-    assert shared > 0
-    assert 0.99 * len(seen) < len(set(seen)) == sum(comb(24, size) for size in sizes)

@@ -5,7 +5,9 @@ import multiprocessing
 import os
 import pickle
 import threading
+import weakref
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,9 +16,9 @@ from generated import awkward, tangled
 from oracle import assert_matches
 
 import fastsubset as fs
-from benchmarks.pipelines import Simulation, local_cluster
-from benchmarks.problems import Data
-from fastsubset._search import cluster, remote, team
+from benchmarks.scaling import local_cluster
+from benchmarks.simulation import Simulation
+from fastsubset._search import cluster, driver, remote, team
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastsubset.FastSubsetWarning")
 
@@ -34,6 +36,7 @@ def brief(monkeypatch):
     for name in ("SHORTEST", "LONGEST", "_PACE"):
         monkeypatch.setattr(cluster, name, 0.0)
     monkeypatch.setattr(remote, "_WORK_PER_SETUP", 0)
+    monkeypatch.setattr(driver, "POLISHING", 0.0)
     monkeypatch.setattr(team, "SLICE", 1e-4)
 
 
@@ -83,6 +86,68 @@ def test_a_worker_without_the_problem_is_sent_it(brief, expected):
     assert sum(job.cargo is not None for job in executor.jobs) > 2
 
 
+def test_a_repeated_job_reports_the_models_that_its_lost_report_held(brief, expected):
+    class Repeating(Inline):
+        def submit(self, function, message):
+            function(message)
+            return super().submit(function, message)
+
+    assert fs.subsets(X, y, top=2, executor=Repeating(), threads=2).table.equals(expected)
+
+
+def test_a_worker_unpacks_a_search_once_and_lets_it_go_when_idle(brief, expected, monkeypatch):
+    unpack, copies = remote.Cargo.unpack, []
+
+    def counting(cargo):
+        engine, goal = unpack(cargo)
+        copies.append(weakref.ref(engine))
+        return engine, goal
+
+    def pause(job):
+        if job.serial == 5:
+            assert len(copies) == 1
+            monkeypatch.setattr(remote, "_IDLE", 0.0)
+        if job.serial == 6:
+            remote._held[job.search]._expiry.join()
+            assert copies[0]() is None
+            monkeypatch.setattr(remote, "_IDLE", 100.0)
+
+    monkeypatch.setattr(remote.Cargo, "unpack", counting)
+    monkeypatch.setattr(remote, "_IDLE", 100.0)
+    threads = set(threading.enumerate())
+    assert fs.subsets(X, y, top=2, executor=Inline(pause), threads=2).table.equals(expected)
+    assert [copy() for copy in copies] == [None, None]
+    for timer in set(threading.enumerate()) - threads:
+        timer.join(10)
+    assert set(threading.enumerate()) <= threads
+
+
+def test_the_first_job_has_better_models_than_a_plain_warm_start(monkeypatch):
+    def first_incumbents(seconds):
+        monkeypatch.setattr(driver, "POLISHING", seconds)
+        executor = Inline()
+        fs.subsets(X, y, executor=executor)
+        return executor.jobs[0].incumbents.rss
+
+    plain, polished = first_incumbents(0.0), first_incumbents(60.0)
+    assert (polished <= plain).all()
+    assert (polished < plain).any()
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_leftovers_divided_to_the_full_against_brute_force(seed, monkeypatch):
+    monkeypatch.setattr(team, "SLICE", 1e-9)
+    monkeypatch.setattr(remote, "_WORK_PER_SETUP", 0)
+    monkeypatch.setattr(remote, "PIECES", 3 + seed)
+    X, y, options, oracle = awkward(seed, 8)
+
+    class Dividing(Inline):
+        def submit(self, function, message):
+            return super().submit(function, pickle.dumps(pickle.loads(message)._replace(seconds=0.0, dividing=60.0)))
+
+    assert_matches(fs.subsets(X, y, top=2, executor=Dividing(), threads=5, **options), oracle.subsets(2), 1e-7)
+
+
 def test_a_job_outlasts_a_node_that_is_longer_than_its_time(brief):
     X, y = tangled(0, 30, 700)
     executor = Inline(lambda job: job.serial < 100 or pytest.fail("The same job keeps coming back."))
@@ -119,14 +184,14 @@ def test_errors_reach_the_caller(monkeypatch):
     lock = threading.Lock()
     with pytest.raises(fs.UsageError, match="cannot be sent"):
         fs.select(X, y, lambda rss, k, n: rss + k + lock.locked(), executor=Inline())
-    monkeypatch.setattr(remote, "_work", lambda *_: 1 / 0)
+    monkeypatch.setattr(remote._Bench, "work", lambda *_: 1 / 0)
     with ThreadPoolExecutor(1) as pool, pytest.raises(ZeroDivisionError):
         fs.select(X, y, executor=pool)
 
 
 def test_the_simulation_finds_the_answer_and_charges_for_each_job(expected):
     run = Simulation(8, stretch=1000)
-    np.testing.assert_array_equal(run.search(Data(X, y)), fs.subsets(X, y).which)
+    assert run.run(partial(fs.subsets, X, y, top=2)).table.equals(expected)
     assert sum(run.times) / 8 < run.now < sum(run.times)
 
 

@@ -15,12 +15,12 @@ from fastsubset._kernels.advance import advance
 from fastsubset._kernels.fit import fit
 from fastsubset._kernels.layout import Strategy
 from fastsubset._kernels.warm import climb_towards
-from fastsubset._search import driver, linear, team
+from fastsubset._search import driver, linear, team, walks
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastsubset.FastSubsetWarning")
 
 COLD = (linear, "_FEW_TERMS", 10**6)
-SPLIT = [(driver, "ALONE", 0.0), (team, "SLICE", 1e-6), (linear, "_LONG_ROW", 8)]
+SPLIT = [(driver, "ALONE", 0.0), (team, "SLICE", 1e-6), (walks, "_FEWEST", 8), (walks, "_FEWEST_PER_ENTRY", 0)]
 MODES = {
     "default": (1, []),
     "cold": (1, [COLD]),

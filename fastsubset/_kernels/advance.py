@@ -116,10 +116,9 @@ def advance(
                 choice = visit_backward(terms, node, limits, hits, scratch, relaxation, strategy)
             elif head.kind == FORWARD:
                 choice = visit_forward(terms, node, limits, hits, scratch, strategy.ridge)
-            elif strategy.ridge > 0.0 and not head.rough:
+            elif (strategy.ridge > 0.0 or head.until > 0) and not head.rough:
                 choice = FINISH
             else:
-                head.until = 0
                 choice = open_node(terms, columns, factor, node, limits, scratch, strategy)
                 if head.kind == BACKWARD:
                     start_guess(node, relaxation)

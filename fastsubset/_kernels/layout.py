@@ -28,10 +28,7 @@ HEAD = np.dtype(
         ("offset", np.int64),  # of the matrix in the arena
         ("stride", np.int64),
         ("cursor", np.int64),  # where a forward finish stopped for lack of room for hits
-        (
-            "until",
-            np.int64,
-        ),  # FORWARD, if not 0: the models that add only terms from this one on are searched elsewhere
+        ("until", np.int64),  # if not 0: the models that add only terms from this one on are searched elsewhere
         ("rough", np.int64),  # its IN columns cannot be eliminated accurately from the problem's Gram matrix
         ("walking", np.int64),  # it is being finished forward, so that is how to open it again
         ("rss", np.float64),  # BACKWARD: with every free column. FORWARD: with none

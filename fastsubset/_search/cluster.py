@@ -1,10 +1,11 @@
 """A search on an executor. It places the jobs and retries them; we only decide what each one holds.
 
 A job is a few tasks, the incumbents and a time. It returns its better models and the tasks that it left open, which
-are divided whenever the executor is short of work. Until a job has reported, all its tasks count as open.
+are dealt to several jobs if the executor is short of work. Until a job has reported, all its tasks count as open.
 """
 
 import logging
+import math
 import pickle
 import threading
 import time
@@ -22,10 +23,11 @@ from .remote import Cargo, Job, Report, forget, hold, run_job
 SHORTEST = 0.05  # seconds for a job
 LONGEST = 2.0  # seconds for a job; bounds the age of its incumbents, and what a cut or a lost worker wastes
 _PACE = 0.008  # seconds for a job, for each busy worker: what the caller and a scheduler need to keep up with them
-_SHARE = 0.2  # of a worker's time so far that its next job may take, which bounds the idle time at the end
-_GROWTH = 1.25  # of the jobs' length, for each round of reports in which no worker was idle
+_BALANCE = 0.015  # seconds; weighs a job's fixed cost against the idle time that a long one leaves at the end
+_DIVIDING = 0.02  # of a job's time, for dividing what it leaves
+_DIVIDING_IN_NEED = 0.2  # the same, while a worker is idle
 _JOBS_PER_SLOT = 2  # one runs while the next is on its way
-_LARGE = 3  # of the tasks that a job leaves, only the shallowest few tend to be worth a job each
+_LEAST_SHARE = 4  # tasks for a job, since most are too small to be worth one
 _RECOUNT = 1.0  # seconds between counts of the workers, which may come and go
 
 _log = logging.getLogger("fastsubset")
@@ -40,13 +42,13 @@ class Cluster:
         self._running: dict[Any, list[Task]] = {}
         self._finished = threading.Event()
         self._incumbents = goal.models()
-        self._cargoes_owed, self._seconds, self._longest = self._slots, 0.0, SHORTEST
+        self._cargoes_owed, self._seconds = self._slots, 0.0
         if _is_dask(executor):  # a worker that this misses, or that joins later, asks for the cargo like any other
             executor.run(hold, self._search, self._cargo, on_error="ignore")
             self._cargoes_owed = 0
         self.nodes = 0
         self.steady = True  # false while an interrupt could leave the tasks and the goal at odds
-        self._deal(tasks, len(tasks))
+        self._deal(tasks)
 
     @property
     def done(self) -> bool:
@@ -71,13 +73,12 @@ class Cluster:
         for future in [future for future in self._running if future.done()]:
             self._take(future, future.result())
         jobs = len(self._running) + len(self._waiting)
-        seconds = max(SHORTEST, _PACE * min(jobs, self._slots))
-        if jobs >= self._slots:
-            seconds = max(seconds, min(_SHARE * self._seconds / self._slots, self._longest))
-        else:  # a worker is idle, and stays so until a job reports
-            self._longest = SHORTEST
+        seconds, dividing = max(SHORTEST, _PACE * min(jobs, self._slots)), _DIVIDING_IN_NEED
+        if jobs >= self._slots:  # otherwise a worker is idle, and stays so until a job reports
+            balanced = math.sqrt(_BALANCE * self._seconds / self._slots)
+            seconds, dividing = max(seconds, min(balanced, LONGEST)), _DIVIDING
         while self._waiting:
-            self._submit(seconds)
+            self._submit(seconds, dividing * seconds)
 
     def close(self) -> None:
         """Withdraw the jobs that have not started. The others end within their time, and are ignored."""
@@ -88,7 +89,7 @@ class Cluster:
 
     def _take(self, future: Any, message: bytes | None) -> None:
         self.steady = False
-        tasks, large = self._running.pop(future), 0
+        tasks = self._running.pop(future)
         if message is None:
             self._cargoes_owed += 1
         else:
@@ -96,24 +97,21 @@ class Cluster:
             if len(report.models.size):
                 self._goal.accept(report.models)
                 self._incumbents = self._goal.models()
-            tasks, large = report.tasks, _LARGE
-            self._longest = min(self._longest * _GROWTH ** (1 / self._slots), LONGEST)
+            tasks = report.tasks
             self.nodes, self._seconds = self.nodes + report.nodes, self._seconds + report.seconds
             _log.debug("A job visited %d nodes in %.3f s, and left %d tasks.", report.nodes, report.seconds, len(tasks))
-        self._deal(tasks, large)
+        self._deal(tasks)
         self.steady = True
 
-    def _deal(self, tasks: list[Task], large: int) -> None:
-        """Share the first `large` tasks among as many jobs as there is room for. The others stay together."""
+    def _deal(self, tasks: list[Task]) -> None:
+        """Share the tasks, in turn, among as many jobs as there is room for."""
         room = _JOBS_PER_SLOT * self._slots - len(self._running) - len(self._waiting)
-        parts = max(min(room, large + 1, len(tasks)), 1)
-        shares = [tasks[part:large:parts] for part in range(parts)]
-        shares[-1] += tasks[large:]
-        self._waiting += filter(None, shares)
+        parts = max(min(room, math.ceil(len(tasks) / _LEAST_SHARE)), 1)
+        self._waiting += filter(None, (tasks[part::parts] for part in reversed(range(parts))))
 
-    def _submit(self, seconds: float) -> None:
+    def _submit(self, seconds: float, dividing: float) -> None:
         cargo, tasks = self._cargo if self._cargoes_owed else None, self._waiting[-1]
-        job = Job(self._search, next(self._serials), cargo, self._incumbents, tasks, seconds)
+        job = Job(self._search, next(self._serials), cargo, self._incumbents, tasks, seconds, dividing)
         future = self._executor.submit(run_job, pickle.dumps(job))
         self._running[future] = tasks  # before the pop, so that an interrupt loses no task
         self._waiting.pop()

@@ -18,6 +18,7 @@ from .progress import Progress
 from .team import Team
 
 ALONE = 0.004  # seconds on the calling thread, before any other is started
+POLISHING = 0.15  # seconds, before a cluster opens all the top nodes at once: under loose thresholds they branch badly
 ROUND = 0.25  # seconds between looks at the progress
 SHARPENING = 0.04  # the share of the time that goes to a sharper gap, where somebody will see it
 LONGEST_SHARPENING = 0.4  # seconds
@@ -120,7 +121,8 @@ class _Run:
 
     def begin(self) -> None:
         team, controls = self._team, self._controls
-        for _ in () if team.done else self._engine.warm_start(self._goal):
+        spare = 0.0 if controls.executor is None else min(POLISHING, (self._deadline - time.monotonic()) / 10)
+        for _ in () if team.done else self._engine.warm_start(self._goal, spare):
             if time.monotonic() >= self._deadline:
                 break
         if not team.done and (controls.executor is None or controls.time_limit is not None):  # a cut needs some answer

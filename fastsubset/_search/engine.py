@@ -17,6 +17,7 @@ class Task(NamedTuple):
     floor: float  # in the engine's own units, each of the models fits no better than max(floor, base - slope * size)
     base: float = 0.0
     slope: float = 0.0
+    until: int = 0  # if above 0, a forward walk that may skip the models which add no free term before this one
 
 
 class Worker(Protocol):
@@ -31,11 +32,14 @@ class Worker(Protocol):
     def load(self, task: Task) -> None:
         """Start on a task, in place of any other."""
 
+    def clear(self) -> None:
+        """Drop the open nodes."""
+
     def advance(self, thresholds: Thresholds, seconds: float) -> Models | None:
         """Search for about so long without the GIL, and return the models met that may be under the thresholds."""
 
     def give(self) -> Task | None:
-        """Give away the shallowest open node, unless it is the only one."""
+        """Give away a share of the work: the shallowest open node, or half of it. None if there is none to spare."""
 
     def open_tasks(self) -> list[Task]:
         """All that is left to do. The worker keeps it."""
@@ -44,8 +48,8 @@ class Worker(Protocol):
 class Engine(Protocol):
     def root(self) -> Task: ...
 
-    def warm_start(self, goal: Goal) -> Iterator[None]:
-        """Give the goal good models, in short steps."""
+    def warm_start(self, goal: Goal, spare: float = 0.0) -> Iterator[None]:
+        """Give the goal good models, in short steps. It may take `spare` seconds more to find better ones."""
 
     def worker(self, goal: Goal) -> Worker: ...
 

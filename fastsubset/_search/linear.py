@@ -1,6 +1,5 @@
 """The engine for least squares."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ from scipy.linalg.lapack import dtpqrt
 
 from fastsubset._criteria import least_rss
 from fastsubset._kernels.advance import advance
-from fastsubset._kernels.layout import FORWARD, FREE, IN, OUT, Limits, Strategy
+from fastsubset._kernels.layout import Limits, Strategy
 from fastsubset._kernels.workspace import new_climb, new_workspace
 from fastsubset._problem import RSS_FLOOR, Floats, Models, Problem
 
@@ -18,15 +17,13 @@ from .fitting import Fitter, redundant_include
 from .goals import Goal, Thresholds
 from .packing import pack_columns, pack_terms, root_state
 from .polish import Polisher, Starts
-from .stack import StackWorker
 from .ties import TIE
+from .walks import WalkWorker
 from .warm import warm_start
 
 STRATEGY = Strategy()
 _WALKED = 2  # up to this size the whole search is one forward finish, which needs neither a start nor a Gram matrix
 _FEW_TERMS = 7  # with no more than these, a warm start costs more than it saves
-_LONG_ROW = 100  # free terms of a forward node, from which its branches are shared out several at a time
-_KEPT_REOPENINGS = 20.0  # the work in the branches that a worker then keeps
 _BEYOND_ANY = 1.000001  # the length of a residual, when the response's is 1
 
 
@@ -46,11 +43,14 @@ class LinearEngine:
     def fitter(self) -> Fitter:
         return Fitter(self.terms, self.columns, self.problem.total)
 
-    def warm_start(self, goal: Goal) -> Iterator[None]:
+    def warm_start(self, goal: Goal, spare: float = 0.0) -> Iterator[None]:
         if self.sizes[-1] > _WALKED and self.terms.p > _FEW_TERMS:
             climb = new_climb(self.terms, self.columns.gram, root_state(self.problem), self.sizes[-1])
             yield from warm_start(self.problem, self.terms, climb, self.fitter(), self.sizes, goal)
             self.starts = Starts(climb.given, climb.best_rss, climb.best_state)
+            if spare:
+                polisher = Polisher(self.problem, self.terms, self.columns.gram)
+                yield from polisher.exhaust(self.starts, self.fitter(), goal, spare)
 
     def worker(self, goal: Goal) -> "LinearWorker":
         ridge = 0.0 if self.terms.grouped or self.sizes[-1] <= _WALKED else self.problem.ridge
@@ -62,20 +62,21 @@ class LinearEngine:
         return self.problem.n * np.log(np.maximum(np.minimum(thresholds.rss[size] / self.problem.total, 1) / bound, 1))
 
 
-class LinearWorker(StackWorker):
+class LinearWorker(WalkWorker):
     def __init__(self, engine: LinearEngine, strategy: Strategy) -> None:
         self._engine, self._strategy, self._fitter = engine, strategy, engine.fitter()
         self._workspace = new_workspace(engine.terms, engine.columns, engine.sizes[-1], self._fitter.factor)
         self._limits: tuple[Thresholds, Limits] | None = None
         self._polisher = Polisher(engine.problem, engine.terms, engine.columns.gram)
-        stack, self._alone = self._workspace.stack, True
-        super().__init__(stack.heads, stack.state, stack.tally)
+        self._alone = True
+        plain = not (engine.terms.grouped or len(engine.terms.implied) or strategy.ridge)
+        forced = bool(engine.problem.forced.any())  # these may leave little of the other columns, as only QR shows
+        super().__init__(self._workspace.stack, divisible=plain and engine.sizes[-1] > _WALKED, by_qr=forced)
 
     def load(self, task: Task) -> None:
         super().load(task)
         self._alone = not task.slope  # a task with this bound is part of a search whose other sizes are still open
-        if not self._alone:
-            self._polisher.join()
+        self._polisher.stir(task.state)
 
     def advance(self, thresholds: Thresholds, seconds: float) -> Models | None:
         engine, tally = self._engine, self._tally
@@ -89,39 +90,6 @@ class LinearWorker(StackWorker):
         advance(engine.terms, engine.columns, self._limits[1], self._workspace, self._strategy, 1e9 * seconds)
         hits, tally["hits"] = tally["hits"], 0
         return self._fitter.valid(self._workspace.hits.which[:hits]) if hits else None
-
-    def give(self) -> Task | None:
-        """The top of a wide walk is a long row of small branches, and reopening it costs more than one of them.
-
-        So the worker keeps its next few branches and gives away the others.
-        """
-        engine, levels = self._engine, self._open_levels()
-        if not levels or engine.terms.grouped or len(engine.terms.implied) or self._strategy.ridge:
-            return super().give()
-        head = self._heads[levels[0]]
-        if head["until"]:
-            return self._give(levels[1:])
-        free, room = np.flatnonzero(self._state[levels[0]] == FREE), head["high"] - head["size"]
-        if head["kind"] != FORWARD or head["cursor"] or room < 3 or len(free) < _LONG_ROW:
-            return super().give()
-        branch = math.comb(len(free), min(int(room), 8) - 1) / (
-            len(free) ** 2 * engine.columns.stride
-        )  # in reopenings, roughly
-        kept = free[: min(math.ceil(_KEPT_REOPENINGS / branch), len(free) // 8)]
-        task = self._task(levels[0])
-        task.state[kept], head["until"] = OUT, kept[-1] + 1
-        return task
-
-    def open_tasks(self) -> list[Task]:
-        tasks = []
-        for level in self._open_levels():
-            task, until = self._task(level), self._heads["until"][level]
-            for term in np.flatnonzero(task.state[:until] == FREE):  # one for each branch that was kept
-                task.state[term] = IN
-                tasks.append(task._replace(state=task.state.copy()))
-                task.state[term] = OUT
-            tasks += [] if until else [task]
-        return tasks
 
 
 def limits_of(thresholds: Thresholds, total: float) -> Limits:

@@ -3,8 +3,10 @@
 A depth-first search can spend most of its time under limits that a better model elsewhere would have lowered.
 """
 
-from itertools import count
+import time
+from collections.abc import Iterator
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -13,15 +15,15 @@ from fastsubset._kernels.warm import climb_towards
 from fastsubset._kernels.workspace import new_climb
 from fastsubset._problem import Bools, Floats, Problem, States
 
-from .goals import Thresholds
+from .fitting import Fitter
+from .goals import Goal, Thresholds
 
 _STINT = 1e6  # work in one stint, in the kernels' rough nanoseconds
 _FIRST_WAIT = 8.0  # stints' worth of searching before the first
 _BACK_OFF = 1.1  # by which the wait grows after a stint that found nothing
 _LONGEST_WAIT = 100.0
+_PATIENCE = 40  # fruitless stints that end an unbroken run of them
 _NEAR = 6.0  # in -2 log L: a size whose best model is further than this from mattering is left alone
-
-_seeds = count(1)  # so that the workers of one search go different ways; no answer depends on them
 
 
 class Starts(NamedTuple):
@@ -40,11 +42,21 @@ class Polisher:
         self._wait = _FIRST_WAIT
         self._due = self._wait * self._stint
         self._best: Starts | None = None
+        self._seed = 0
 
-    def join(self) -> None:
-        """For a worker that joins a search under way: one stint at once shows whether there is still much to gain."""
-        if self._best is None:
-            self._wait, self._due = 2 * _FIRST_WAIT, 0.0
+    def stir(self, state: States) -> None:
+        """So that workers, in whichever process, go different ways. No answer depends on it."""
+        self._seed = crc32(state.tobytes(), self._seed)
+
+    def exhaust(self, starts: Starts, fitter: Fitter, goal: Goal, seconds: float) -> Iterator[None]:
+        """Give the goal what stint after stint finds, until they have long found nothing or the time is up."""
+        deadline, fruitless = time.monotonic() + seconds, 0
+        while fruitless < _PATIENCE and time.monotonic() < deadline:
+            better = self.polish(starts, goal.thresholds, range(len(starts.rss)), 0.0)
+            fruitless = 0 if len(better) else fruitless + 1
+            if len(better):
+                goal.accept(fitter.valid(better))
+            yield
 
     def is_due(self, work: float) -> bool:
         return bool(work >= self._due)
@@ -59,7 +71,8 @@ class Polisher:
         before, limit = climb.best_rss.copy(), thresholds.rss / problem.total
         near = np.flatnonzero(before < limit * np.exp(_NEAR / max(problem.n, _NEAR)))
         near = near[(near >= sizes.start) & (near < sizes.stop) & (near > 2)]
-        random, size = np.random.default_rng(next(_seeds)), 0
+        self._seed += 1
+        random, size = np.random.default_rng(self._seed), 0
         homes = np.sort(random.permutation(near)[:3]).tolist()
         for home in homes:
             steps = int(self._stint / self._excursion / len(homes))

@@ -46,7 +46,7 @@ class ScoredEngine:
     def root(self) -> Task:
         return self.linear.root()._replace(floor=-np.inf)
 
-    def warm_start(self, goal: Goal) -> Iterator[None]:
+    def warm_start(self, goal: Goal, spare: float = 0.0) -> Iterator[None]:
         """The linear search's own, cut to the sizes that do best by AIC."""
         by_size = BestBySize(self.problem, self.sizes, 1)
         yield from self.linear.warm_start(by_size)

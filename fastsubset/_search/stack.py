@@ -8,7 +8,7 @@ from fastsubset._problem import States
 
 from .engine import Task
 
-_FIELDS = list(Task._fields[1:])
+_FIELDS = ["low", "high", "floor", "base", "slope"]
 
 
 class StackWorker:
@@ -16,7 +16,7 @@ class StackWorker:
 
     def __init__(self, heads: np.ndarray[Any, Any], state: States, tally: np.ndarray[Any, Any]) -> None:
         self._heads, self._state, self._tally = heads, state, tally[0]
-        self._tally["level"] = -1
+        self.clear()
 
     @property
     def busy(self) -> bool:
@@ -29,13 +29,14 @@ class StackWorker:
     def load(self, task: Task) -> None:
         self._heads[:1], self._state[0], self._tally["level"] = 0, task.state, 0
         head = self._heads[0]
-        for name, value in zip(_FIELDS, task[1:], strict=True):
-            head[name] = value
+        for name in _FIELDS:
+            head[name] = getattr(task, name)
+
+    def clear(self) -> None:
+        self._tally["level"] = -1
 
     def give(self) -> Task | None:
-        return self._give(self._open_levels())
-
-    def _give(self, levels: list[int]) -> Task | None:
+        levels = self._open_levels()
         if len(levels) < 2:
             return None
         task = self._task(levels[0])

@@ -3,6 +3,7 @@
 import heapq
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from itertools import count
 
@@ -18,7 +19,7 @@ class Team:
         self._engine, self._goal, self._threads, self._queue = engine, goal, threads, tasks
         self._workers = [engine.worker(goal)]
         self._changed, self._scoring = threading.Condition(), threading.Lock()
-        self._idle, self._stopping, self._earlier_nodes = 0, False, 0
+        self._idle, self._stopping = 0, False
 
     @property
     def done(self) -> bool:
@@ -26,10 +27,16 @@ class Team:
 
     @property
     def nodes(self) -> int:
-        return self._earlier_nodes + sum(worker.nodes for worker in self._workers)
+        return sum(worker.nodes for worker in self._workers)
 
     def open_tasks(self) -> list[Task]:
         return self._queue + [task for worker in self._workers for task in worker.open_tasks()]
+
+    def assign(self, tasks: list[Task]) -> None:
+        """Replace all the open tasks. The last is searched first."""
+        self._queue = tasks
+        for worker in self._workers:
+            worker.clear()
 
     def run_alone(self, seconds: float, to_keep: bool = False) -> float:
         """Work on the calling thread for so long, and at least one slice. Returns the time, without compilation.
@@ -65,19 +72,19 @@ class Team:
     def sharpen(self, seconds: float) -> None:
         """Divide the tasks with the widest gaps for so long. A depth-first search leaves just those for last."""
         with ThreadPoolExecutor(1, "fastsubset") as pool:  # out of reach of Ctrl-C, as in `run`
-            pool.submit(self._sharpen, time.monotonic() + seconds).result()
+            pool.submit(self.divide, self.gap, MOST_SHARPENED, seconds).result()
 
-    def _sharpen(self, deadline: float) -> None:
-        serials, scout = count(), self._engine.worker(self._goal)
-        heap = sorted((-self.gap(task), next(serials), task) for task in self.open_tasks())
-        while 0 < len(heap) < MOST_SHARPENED and time.monotonic() < deadline:
+    def divide(self, weight: Callable[[Task], float], most: int, seconds: float) -> None:
+        """Divide the heaviest task until there are `most` or the time is up. Then queue them all, heaviest first."""
+        serials, scout, deadline = count(), self._workers[0], time.monotonic() + seconds
+        heap = sorted((-weight(task), next(serials), task) for task in self.open_tasks())
+        while 0 < len(heap) < most and time.monotonic() < deadline:
             scout.load(heapq.heappop(heap)[2])
-            while len(scout.open_tasks()) == 1 and time.monotonic() < deadline:
+            while (share := scout.give()) is None and scout.busy and time.monotonic() < deadline:
                 self._advance(scout, 1e-9)
-            for task in scout.open_tasks():
-                heapq.heappush(heap, (-self.gap(task), next(serials), task))
-        self._earlier_nodes = self.nodes + scout.nodes
-        self._workers, self._queue = [self._engine.worker(self._goal)], [task for *_, task in sorted(heap)[::-1]]
+            for task in scout.open_tasks() + ([] if share is None else [share]):
+                heapq.heappush(heap, (-weight(task), next(serials), task))
+        self.assign([task for *_, task in sorted(heap)])
 
     def _extent(self) -> list[tuple[bytes, int, int]]:
         return [(task.state.tobytes(), task.low, task.high) for task in self.open_tasks()]

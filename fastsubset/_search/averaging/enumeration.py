@@ -72,7 +72,7 @@ class _Enumeration:
     def root(self) -> Task:
         return Task(root_state(self.target.problem), self.target.sizes[0], self.target.sizes[-1], 0.0)
 
-    def warm_start(self, goal: Goal) -> Iterator[None]:
+    def warm_start(self, goal: Goal, spare: float = 0.0) -> Iterator[None]:
         yield from ()
 
     def worker(self, goal: Goal) -> "_Adder":

@@ -36,7 +36,7 @@ class GlmEngine:
     def fitter(self) -> GlmFitter:
         return GlmFitter(self.packed, self.problem.total)
 
-    def warm_start(self, goal: Goal) -> Iterator[None]:
+    def warm_start(self, goal: Goal, spare: float = 0.0) -> Iterator[None]:
         if self.sizes[-1] > 1 and self.problem.terms > _FEW_TERMS:
             yield from warm_start(self.problem, self.packed, self.sizes, goal)
 

@@ -16,7 +16,7 @@ _STARTS = 12  # of the warm start's models are scored
 class GlmScoredEngine(GlmEngine):
     """Its goals' thresholds are scores."""
 
-    def warm_start(self, goal: Goal) -> Iterator[None]:
+    def warm_start(self, goal: Goal, spare: float = 0.0) -> Iterator[None]:
         by_size = BestBySize(self.problem, self.sizes, 1)
         yield from super().warm_start(by_size)
         models = by_size.models()
