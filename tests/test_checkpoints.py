@@ -230,6 +230,15 @@ def test_a_task_of_another_problem_never_reaches_the_kernels(path, task):
     refused(path, "damaged", lambda: fs.subsets(X, y, checkpoint=path))
 
 
+@pytest.mark.parametrize("until", [[10], [-1], [1, 2], [], ["3"], 3, None])
+def test_nor_does_the_end_of_another_walk(path, until):
+    fs.subsets(X, y, checkpoint=path)
+    document = json.loads(path.read_text())
+    document["state"] |= {"tasks": [["?" * 9, 0, 9]], "until": until}
+    path.write_text(json.dumps(document | {"sha256": checkpoint._checksum(document["state"])}))
+    refused(path, "damaged", lambda: fs.subsets(X, y, checkpoint=path))
+
+
 def test_a_newer_version_is_refused(path):
     path.write_text('{"format": "fastsubset checkpoint", "version": 2}\nanything')
     refused(path, "version 2, which is newer.*Upgrade", lambda: fs.subsets(X, y, checkpoint=path))

@@ -84,6 +84,8 @@ class Checkpoint:
             "models": [_text(which) for which in np.where(self._goal.models().which, IN, OUT).astype(np.uint8)],
             "tasks": [[_text(task.state), int(task.low), int(task.high)] for task in tasks],
         }
+        if any(task.until for task in tasks):
+            state["until"] = [task.until for task in tasks]
         document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(state), "state": state}
         _replace(self._path, json.dumps(document).encode() + b"\n")
         self._due = time.monotonic() + max(INTERVAL, _WORK_PER_SAVE * (time.monotonic() - began))
@@ -117,7 +119,10 @@ class Checkpoint:
 
     def _resume(self, engine: Engine, state: dict[str, Any]) -> Start:
         try:
-            tasks = [self._task(*task) for task in state["tasks"]]
+            ends = state.get("until", [0] * len(state["tasks"]))
+            tasks = [
+                self._task(text, low, high, end) for (text, low, high), end in zip(state["tasks"], ends, strict=True)
+            ]
             models = [self._task(model, self._root.low, self._root.high) for model in state["models"]]
             gap = math.inf if state["gap"] is None else float(state["gap"])
         except (ValueError, TypeError, KeyError) as error:
@@ -126,13 +131,14 @@ class Checkpoint:
         _log.info("Resumed from %s, with %d models and %d open tasks.", self._name, len(models), len(tasks))
         return Start(tasks, gap)
 
-    def _task(self, text: str, low: int, high: int) -> Task:
+    def _task(self, text: str, low: int, high: int, until: int = 0) -> Task:
         """The kernels trust a task, so it is checked here. It has only the root's bounds until it is opened."""
         root, symbols = self._root, bytes(text, "ascii")
-        if len(symbols) != len(root.state) or symbols.strip(_SYMBOLS) or not root.low <= low <= high <= root.high:
+        within = root.low <= low <= high <= root.high and 0 <= until <= len(symbols)
+        if len(symbols) != len(root.state) or symbols.strip(_SYMBOLS) or not within:
             raise ValueError("not a task of this problem")
         state = np.frombuffer(symbols.translate(_FROM_TEXT), np.uint8).copy()
-        return root._replace(state=state, low=int(low), high=int(high))
+        return root._replace(state=state, low=int(low), high=int(high), until=int(until))
 
     def _refusal(self, cause: str, remedy: str = "Delete it to start afresh, or name another file.") -> UsageError:
         return UsageError(f"The checkpoint {self._name!r} {cause}. It was left as it is. {remedy}")
