@@ -23,8 +23,8 @@ from .remote import Cargo, Job, Report, forget, hold, run_job
 SHORTEST = 0.05  # seconds for a job
 LONGEST = 2.0  # seconds for a job; bounds the age of its incumbents, and what a cut or a lost worker wastes
 _PACE = 0.008  # seconds for a job, for each busy worker: what the caller and a scheduler need to keep up with them
-_BALANCE = 0.015  # seconds; weighs a job's fixed cost against the idle time that a long one leaves at the end
-_DIVIDING = 0.02  # of a job's time, for dividing what it leaves
+_BALANCE = 0.1  # seconds; weighs a job's fixed cost against the idle time that a long one leaves at the end
+_DIVIDING = 0.01  # of a job's time, for dividing what it leaves
 _DIVIDING_IN_NEED = 0.2  # the same, while a worker is idle
 _JOBS_PER_SLOT = 2  # one runs while the next is on its way
 _LEAST_SHARE = 4  # tasks for a job, since most are too small to be worth one
