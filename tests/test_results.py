@@ -196,3 +196,12 @@ def test_a_long_table_is_cut_only_in_its_repr():
     found = fs.subsets(*correlated(0), top=100)
     assert len(str(found).splitlines()) == 4 + 128
     assert repr(found).endswith("68 more rows are in .table.")
+
+
+@pytest.mark.parametrize("name", ["coef", "summary", "predict"])
+def test_a_result_points_to_its_best_model_for_what_only_a_model_has(name):
+    found = fs.select(np.eye(6, 2), np.arange(6.0))
+    with pytest.raises(AttributeError, match=rf"Use \.best\(\)\.{name} "):
+        getattr(found, name)
+    with pytest.raises(AttributeError, match="has no attribute 'nonsense'"):
+        found.nonsense  # noqa: B018

@@ -41,6 +41,15 @@ class Result(Listing):
     def __len__(self) -> int:
         return len(self._models.size)
 
+    if not TYPE_CHECKING:  # type checkers would take every name for an attribute
+
+        def __getattr__(self, name):
+            if not name.startswith("_") and hasattr(Model, name) and not hasattr(Result, name):
+                raise AttributeError(
+                    f"A result lists models, and has no {name!r}. Use .best().{name} for the best one."
+                )
+            return object.__getattribute__(self, name)
+
     @property
     def method(self) -> str:
         return self._origin.method
