@@ -12,13 +12,13 @@ SWEEPS = 24  # at most, per node
 ROOT_SWEEPS = 50  # where there is no parent's guess to start from
 LEAST_SWEEPS = 2  # before a node that looks alive is given up
 LEAST_ROOT_SWEEPS = 5
-HOPELESS = 3.3  # a gap at which it is given up at once
-CAUTION = 1.1  # overstates the coupling, so that W is a majorant before the sweeps have converged
+HOPELESS = 6.0  # a gap at which it is given up at once
+CAUTION = 1.065  # overstates the coupling, so that W is a majorant before the sweeps have converged
 MORE_CAUTION = 0.05  # after each W that fails
-TRIM_MARGIN = 0.15  # by which the end of the size range must look dead to be worth a proof
-PRICE_RATE = 0.09
+TRIM_MARGIN = 0.25  # by which the end of the size range must look dead to be worth a proof
+PRICE_RATE = 0.15
 PRICE_DAMPING = 0.6
-PESSIMISM = 0.6  # how far the gap is judged at the ends of the size range, rather than at the relaxation's size
+PESSIMISM = 0.95  # how far the gap is judged at the ends of the size range, rather than at the relaxation's size
 
 
 @inline
@@ -63,11 +63,13 @@ def relax(terms: Terms, node: Node, limits: Limits, scratch: Scratch, relaxation
             else:
                 caution += MORE_CAUTION
                 stop &= not (fresh and proofs)  # all below a fresh node inherit its bound, so it must have one
-        if stop or head.low > head.high:
+        if head.low > head.high:
             break
         # The price follows the limits' slope, as far as that leaves the relaxation's size among the live ones.
         rate, slope = PRICE_RATE / (doubts + PRICE_DAMPING), limit_slope(node, scratch)
         least_price = price * (1.0 + min(max(rate * (relaxed_size - head.high), -0.4), 0.6))
         most_price = price * (1.0 + min(max(rate * (relaxed_size - head.low), -0.4), 0.6))
         head.price = max(min(max(slope, least_price), most_price), 1e-30)
+        if stop:  # only now, or the price would stand still all down a branch of nodes that take one sweep each
+            break
     return max(gap, 0.0)
