@@ -3,16 +3,17 @@
 import math
 
 from .bound import add_smallest, ascending, prepare
-from .branching import branching_term, finish_cost, is_bent
+from .branching import finish_cost, is_bent
 from .compile import kernel
 from .forward import NONE
 from .layout import AGAIN, DEAD, FINISH, IN, OUT, SPLIT, Hits, Limits, Node, Relaxation, Scratch, Strategy, Terms
+from .rating import branching_term
 from .relax import relax
 from .states import decide, earliest_term, end_unreachable_sizes, is_constrained, narrow, offer, start_sizes
 from .update import decouple_terms, pool
 
-FINISH_BEFORE = 3.0  # a forward finish is taken if it costs fewer nodes than this
-FINISH_AFTER = 7.0  # or, once the bound has failed, than this
+FINISH_BEFORE = 2.0  # a forward finish is taken if it costs fewer nodes than this
+FINISH_AFTER = 9.0  # or, once the bound has failed, than this
 FINISH_PER_GAP = 0.1  # and more, for each free column and unit of gap
 
 

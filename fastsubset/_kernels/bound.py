@@ -24,10 +24,10 @@ from .update import pool
 # The rows of Node.guess: a, the three columns of V, and what the rest of a column's term adds to its pull and tangle.
 A, V1, V2, V3, OTHER_PULL, OTHER_TANGLE = range(6)
 
-STEP = 0.72  # damps the update of a
-CASCADE = 0.36  # how much of an earlier column's step the later ones in the same lanes allow for
-LEAST_TANGLE = 0.002  # keeps every weight above 1
-KICK = 0.02  # keeps V from collapsing to a lower rank, which it could not leave
+STEP = 0.8  # damps the update of a
+CASCADE = 0.45  # how much of an earlier column's step the later ones in the same lanes allow for
+LEAST_TANGLE = 0.006  # keeps every weight above 1
+KICK = 0.009  # keeps V from collapsing to a lower rank, which it could not leave
 
 
 @inline

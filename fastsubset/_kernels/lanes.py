@@ -117,6 +117,17 @@ root = _unary("sqrt")
 
 
 @intrinsic
+def rough_log(_: Any, lanes: Any) -> Any:
+    """Of positive singles: the log to base 2 at each power of two, and straight lines between. Never NaN."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.sitofp(builder.bitcast(args[0], ir.VectorType(_INDEX, lanes.count)), lanes.vector)
+        return builder.fsub(builder.fmul(bits, lanes.vector(2.0**-23)), lanes.vector(127.0))
+
+    return (lanes(lanes), build) if lanes.count == SINGLES else None
+
+
+@intrinsic
 def zeros(_: Any, pointer: Any) -> Any:
     """Lanes of zero, of the kind that `pointer` holds."""
     lanes = Lanes(pointer.dtype)

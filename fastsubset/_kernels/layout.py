@@ -119,7 +119,7 @@ class Strategy(NamedTuple):
     ridge: float = 0.0  # if above 0, every eigenvalue of the Gram matrix is this or more, and the search goes forward
     proofs: bool = True  # whether the additive bound prunes
     finish: float = 1.0  # scales what a forward walk may cost and still be preferred to branching
-    bend: float = 0.145  # how far, in prices, the limits may be from a straight line before the sizes are halved
+    bend: float = 0.38  # how far, in prices, the limits may be from a straight line before the sizes are halved
 
 
 class Scratch(NamedTuple):
@@ -149,6 +149,8 @@ class Relaxation(NamedTuple):
     tangle: Pointer  # its squared coupling to the undecided columns
     spare: Pointer
     seeds: Pointer  # fixed irregular numbers in (-1, 1), three rows
+    traits: Pointer  # what rating.py knows of each column
+    network: Pointer  # and its fixed weights
 
 
 class Factor(NamedTuple):

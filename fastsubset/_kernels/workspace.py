@@ -10,6 +10,8 @@ from .advance import Workspace
 from .lanes import SINGLES
 from .layout import HEAD, PLANES, TALLY, Columns, Factor, Hits, Relaxation, Scratch, Stack, Terms
 from .memory import aligned, round_up
+from .network import NETWORK
+from .rating import TRAITS
 from .warm import Climb
 
 ARENA = 2**23  # numbers; the matrices of deeper nodes than fit are rebuilt instead of kept
@@ -45,7 +47,8 @@ def new_workspace(terms: Terms, columns: Columns, largest: int, factor: Factor) 
     scratch = Scratch._make([*_rows(7, width), aligned(8 * width), np.zeros(width, np.int64)])
     side = min(width, round_up(columns.stride, SINGLES))  # a node with an inverse has no more columns than rows
     squares = aligned(2 * side * (side + 1), np.float32).reshape(2, -1)
-    relaxation = Relaxation._make([*squares, *_rows(7, width, np.float32), _seeds(width)])
+    traits = aligned(TRAITS * width, np.float32)
+    relaxation = Relaxation._make([*squares, *_rows(7, width, np.float32), _seeds(width), traits, NETWORK])
     return Workspace(stack, hits, scratch, relaxation, factor)
 
 
