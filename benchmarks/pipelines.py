@@ -105,7 +105,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.pipelines", description=__doc__)
     add = parser.add_argument
     add("--only", nargs="+", choices=PARTS, default=list(PARTS), help="what to measure (default: all)")
-    add("--problem", default="half130", help="for the kills (default: %(default)s)")
+    add("--problem", default="noise74", help="for the kills (default: %(default)s)")
     add("--data", type=Path, metavar="FOLDER", help="where to find NAME.csv for a real problem")
     args = parser.parse_args()
     print(report.hardware())

@@ -115,10 +115,10 @@ def _crew_name(text: str) -> tuple[str, int]:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.scaling", description=__doc__)
     add = parser.add_argument
-    add("cases", nargs="*", type=Case.parse, default=[Case.parse("noise74")], help="PROBLEM:GOAL (default: noise74)")
+    add("cases", nargs="*", type=Case.parse, default=[Case.parse("noise80")], help="PROBLEM:GOAL (default: noise80)")
     on = [("threads", 2), ("dask", 2), ("processes", 2)]
     add("--on", nargs="+", type=_crew_name, default=on, metavar="KIND:COUNT", help=f"kinds: {', '.join(CREWS)}")
-    add("--repeat", type=int, default=1, help="runs on each crew, of which the median and the range are shown")
+    add("--repeat", type=int, default=1, help="runs on each crew, each just after one on one thread; shows the median")
     add("--stretch", type=float, default=1, help="simulate a search this many times as long (default: 1)")
     add("--data", type=Path, metavar="FOLDER", help="where to find NAME.csv for a real problem")
     args = parser.parse_args()
@@ -132,9 +132,10 @@ def main() -> None:
         print(f"{case} on one thread: {searches[case][1]:.2f} s", flush=True)
     for kind, count in args.on:
         with crew(kind, count, args.stretch) as run:
-            for case, (search, alone, expected) in searches.items():
+            for case, (search, first, expected) in searches.items():
                 gains = []
                 for _ in range(args.repeat):
+                    alone = timed(partial(search, threads=1))[0] if args.repeat > 1 else first
                     seconds, found = run(search)
                     check_same(found, expected)
                     gains.append(alone / seconds)
