@@ -138,3 +138,8 @@ def test_sharpening_narrows_the_gap_and_loses_no_model(seed, monkeypatch):
     while not crew.done:
         crew.run(1.0)
     assert list(goal.models().rss) == solve(seed, 1)[1]
+    crew.assign([engine.root()])  # under thresholds that no longer move
+    crew.sharpen(60)
+    gaps = list(map(crew.gap, crew.open_tasks()))
+    assert gaps == sorted(gaps)  # the last is searched first
+    assert gaps[0] < gaps[-1]

@@ -73,6 +73,7 @@ class Team:
         """Divide the tasks with the widest gaps for so long. A depth-first search leaves just those for last."""
         with ThreadPoolExecutor(1, "fastsubset") as pool:  # out of reach of Ctrl-C, as in `run`
             pool.submit(self.divide, self.gap, MOST_SHARPENED, seconds).result()
+        self._queue.reverse()  # so that the widest is searched next
 
     def divide(self, weight: Callable[[Task], float], most: int, seconds: float) -> None:
         """Divide the heaviest task until there are `most` or the time is up. Then queue them all, heaviest first."""
