@@ -14,26 +14,29 @@ import numpy as np
 
 import fastsubset as fs
 from benchmarks import report
-from benchmarks.cases import Case
+from benchmarks.cases import Case, Goal
 from benchmarks.problems import Data, generate
-from benchmarks.scaling import SPAWN, check_same, load, solve, timed
+from benchmarks.scaling import SPAWN, check_same, load, solve
+from benchmarks.timing import timed
 from fastsubset._search import compile_kernels
 
 
-def _solve_when_ready(ready, data: Data, path: Path) -> None:
+def _solve_when_ready(ready, data: Data, goal: Goal, path: Path) -> None:
     compile_kernels()
     ready.set()
-    solve(data, threads=1, checkpoint=path)
+    solve(data, goal, threads=1, checkpoint=path)
 
 
 def kills(args: argparse.Namespace) -> None:
-    data, moments = load(Case.parse(args.problem), args.data), random.Random(0)
+    case, moments = Case(args.problem, "size"), random.Random(0)
+    data = load(case, args.data)
+    goal = case.goal_for(data)
     with tempfile.TemporaryDirectory() as folder:
-        seconds, expected = timed(lambda: solve(data, threads=1, checkpoint=Path(folder, "whole.json")))
+        seconds, expected = timed(lambda: solve(data, goal, threads=1, checkpoint=Path(folder, "whole.json")))
         path = Path(folder, "killed.json")
         for killed in count():  # noqa: B007
             ready = SPAWN.Event()
-            process = SPAWN.Process(target=_solve_when_ready, args=(ready, data, path))
+            process = SPAWN.Process(target=_solve_when_ready, args=(ready, data, goal, path))
             process.start()
             ready.wait(120)
             process.join(moments.uniform(0, seconds / 3 + (0 if killed < 3 else 1.5)))  # later runs outlive a save
@@ -41,7 +44,7 @@ def kills(args: argparse.Namespace) -> None:
                 break
             process.kill()
             process.join()
-        again, found = timed(lambda: solve(data, checkpoint=path))
+        again, found = timed(lambda: solve(data, goal, checkpoint=path))
         check_same(found, expected)
         print(f"{args.problem}, every size, on one thread with a checkpoint: {seconds:.2f} s")
         print(f"  The same answer after {killed} kills; from the finished file in {again * 1e3:.0f} ms")

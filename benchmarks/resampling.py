@@ -4,8 +4,6 @@ import argparse
 import multiprocessing
 import os
 import sys
-import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
@@ -14,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 import fastsubset as fs
+from benchmarks.timing import timed
 
 FOLDS, RESAMPLES = 10, 200
 CASES = (  # rows, columns, family, whether through a formula
@@ -64,11 +63,6 @@ class Case:
         return np.array(chosen)
 
 
-def _timed(run: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
-    began = time.perf_counter()
-    return run(), time.perf_counter() - began
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.resampling", description=__doc__)
     parser.add_argument("--processes", type=int, default=os.cpu_count(), help="of the executor in the last column")
@@ -79,7 +73,7 @@ def main() -> None:
             case.cross_validate(executor=pool)  # loads the kernels, here and there
             for name in ("cross_validate", "stability"):
                 ours = [partial(getattr(case, name), **options) for options in ({"threads": 1}, {}, {"executor": pool})]
-                answers, seconds = zip(*map(_timed, [getattr(case, f"{name}_loop"), *ours]), strict=True)
+                seconds, answers = zip(*map(timed, [getattr(case, f"{name}_loop"), *ours]), strict=True)
                 agree &= all(np.allclose(answer, answers[0], rtol=1e-5) for answer in answers)
                 print(f"| {name}, {case.name} | {' | '.join(f'{value:.3g}' for value in seconds)} |", flush=True)
     if not agree:

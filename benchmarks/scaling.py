@@ -6,7 +6,6 @@ The exit code is 1 if an answer differs from that of one thread.
 import argparse
 import multiprocessing
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -20,6 +19,8 @@ from benchmarks import report
 from benchmarks.cases import Case, Goal
 from benchmarks.problems import Data, generate
 from benchmarks.simulation import Simulation
+from benchmarks.solvers import python
+from benchmarks.timing import timed
 
 SPAWN = multiprocessing.get_context("spawn")
 CREWS = ("threads", "dask", "processes", "copies", "simulated")
@@ -27,19 +28,9 @@ CREWS = ("threads", "dask", "processes", "copies", "simulated")
 Search = Callable[..., object]
 
 
-def timed(call: Callable[[], object]) -> tuple[float, object]:
-    start = time.perf_counter()
-    value = call()
-    return time.perf_counter() - start, value
-
-
-def solve(data: Data, goal: Goal | None = None, **options: object):
-    options |= {"groups": data.groups, "progress": False}
+def solve(data: Data, goal: Goal, **options: object):
     with warnings.catch_warnings(action="ignore", category=fs.FastSubsetWarning):
-        if goal is not None and goal.criterion:
-            return fs.select(data.X, data.y, goal.criterion, **options)
-        sizes = {} if goal is None else {"min_size": goal.smallest, "max_size": goal.largest}
-        return fs.subsets(data.X, data.y, **sizes, **options)
+        return python.search(data, goal, progress=False, **options)
 
 
 def load(case: Case, folder: Path | None) -> Data:
@@ -68,7 +59,7 @@ def local_cluster(workers: int):
 
 
 def _warm_up(barrier=None) -> None:
-    solve(generate("noise", 50), threads=1)
+    solve(generate("noise", 50), Goal(1, 50), threads=1)
     if barrier is not None:
         barrier.wait()
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from unittest import mock
 
+from benchmarks.timing import timed
 from fastsubset._search import remote, team
 from fastsubset._search.cluster import Cluster
 
@@ -48,9 +49,8 @@ class Simulation:
             mock.patch.multiple(remote, _held=self._holdings[worker], _IDLE=stretch * 1e3),
         ):
             remote.hold(job.search, self._cargo)
-            began = time.perf_counter()
-            report = pickle.loads(function(pickle.dumps(job)))
-            self.times.append(time.perf_counter() - began + (stretch - 1) * report.seconds)
+            seconds, report = timed(lambda: pickle.loads(function(pickle.dumps(job))))
+        self.times.append(seconds + (stretch - 1) * report.seconds)
         end, future = max(free, self.now + LATENCY) + self.times[-1], Future()
         heapq.heappush(self._free, (end, worker))
         value = pickle.dumps(report._replace(seconds=stretch * report.seconds))

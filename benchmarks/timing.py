@@ -12,6 +12,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -82,3 +84,10 @@ def time_solver(
             return Timing(0, failure=" ".join(log.read().splitlines()[-3:]) or f"exit code {process.returncode}")
         version, seconds, *subsets = (folder / "answer").read_text().splitlines()
     return Timing(float(seconds), [[int(column) for column in subset.split()] for subset in subsets], version)
+
+
+def timed(call: Callable[[], object]) -> tuple[float, object]:
+    """The seconds that a call takes in this process, and its value."""
+    start = time.perf_counter()
+    value = call()
+    return time.perf_counter() - start, value
