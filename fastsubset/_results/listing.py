@@ -1,10 +1,10 @@
 """What a result and an average share: a table of models, and the ways to show and save it."""
 
 import os
-import pathlib
 from collections.abc import Mapping, Sequence
 from typing import Any, overload
 
+from fastsubset._files import replace_file
 from fastsubset._results.display import Page, as_html, as_text, figures, listed
 from fastsubset._results.export import as_csv
 from fastsubset._results.origin import Traced
@@ -24,7 +24,7 @@ class Listing(Traced):
         text = as_csv(self._csv_columns())
         if path is None:
             return text
-        pathlib.Path(path).write_text(text, encoding="utf-8")
+        replace_file(path, text.encode())
         return None
 
     def __str__(self) -> str:

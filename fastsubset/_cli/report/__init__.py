@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fastsubset._errors import UsageError
+from fastsubset._files import replace_file
 
 if TYPE_CHECKING:
     from fastsubset import Average, Result
@@ -31,6 +33,8 @@ def check(args: Namespace) -> None:
         open(args.report, "a").close()
         if new:
             path.resolve().unlink()
+        else:
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()  # its successor is written beside it
     except OSError as error:
         raise UsageError(f"Cannot write the report {args.report!r}: {error.strerror}. Use another path.") from error
 
@@ -48,7 +52,7 @@ def reporting(result: "Result | Average", request: "Request", args: Namespace) -
         if args.report:
             from fastsubset._cli.report.sections import page
 
-            Path(args.report).write_text(page(result, request, args), encoding="utf-8")
+            replace_file(args.report, page(result, request, args).encode())
 
 
 def _is_input(path: Path, args: Namespace) -> bool:
