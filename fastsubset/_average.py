@@ -75,7 +75,7 @@ def average(
     warn_of_redundancy(design)
     covered, score = _cover(setting, value, shrinkage, scope, sampling, request)
 
-    origin, models = origin_of(design, request, covered.found, fitted=False), covered.found.models
+    origin, models = origin_of(design, request, covered.found, fitted=False, cap=setting.cap), covered.found.models
     rating = Rating(value, score(models), 0, by_rss=not isinstance(value, ColumnCriterion))
     listed = Result(origin, models, {name: rating}, None)
     if covered.interrupted and not len(listed):
@@ -134,7 +134,7 @@ def _cover(
             compile_scored(problem)  # before the clock starts
     else:
         rule = ByRss(criterion.bind(setting), problem.total)
-        if isinstance(rule.rule, Logarithmic) and scope.delta == float("inf"):
+        if isinstance(rule.rule, Logarithmic) and rule.rule.surcharge is None and scope.delta == float("inf"):
             target = Target(replace(problem, rows=None), sizes, rule.rule, shrinkage)
             if scope.is_all:
                 return weigh_all(target, request.top, sampling, controls), rule.score
@@ -143,5 +143,7 @@ def _cover(
         subject = criterion.name if request.family == "gaussian" else f"A {request.family} average"
         cause = "A window is found exactly" if scope.delta < float("inf") else f"{subject} cannot be sampled"
         raise UsageError(f"{cause}, so leave out method='sample'.")
-    controls = controls.about(problem, family=request.family, criterion=criterion, within=scope.delta, top=None)
+    controls = controls.about(
+        problem, setting.cap is not None, family=request.family, criterion=criterion, within=scope.delta, top=None
+    )
     return list_models(problem, sizes, rule, scope, controls), rule.score

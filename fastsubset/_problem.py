@@ -54,6 +54,14 @@ class Problem:
         return int(self.starts[-1])
 
     @property
+    def free(self) -> Bools:
+        """Per term: it is neither forced nor kept out by one that is."""
+        barred = np.zeros(self.terms, np.bool_)
+        barred[self.clashes[self.forced[self.clashes[:, ::-1]]]] = True
+        barred[self.needs[barred[self.needs[:, 1]], 0]] = True
+        return ~(self.forced | barred)
+
+    @property
     def total(self) -> float:
         """The RSS of the model without terms."""
         return float(self.scales[-1] ** 2)

@@ -35,7 +35,7 @@ class Averager(Oracle):
 
     def average(self, criterion="bic", fits=None, g=None, rows=None, **sizes):
         """Of the coefficients, or of `rows`, over all the models or over `fits`."""
-        fits = self.ranked(self.models(**sizes) if fits is None else fits, lambda fit: self.score(criterion, fit))
+        fits = self.ranked(self.capped(**sizes) if fits is None else fits, lambda fit: self.score(criterion, fit))
         scores = np.array([self.score(criterion, fit) for fit in fits])
         weights = np.exp((scores[0] - scores) / 2) / np.exp((scores[0] - scores) / 2).sum()
         if rows is None:

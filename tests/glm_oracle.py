@@ -71,6 +71,8 @@ class GlmOracle(Oracle):
         self.family, self.raw, self._glms = family, X / spread, {}
         self.null = self.glm(())[0]
 
+    spare = 0
+
     def design(self, terms):
         columns = [column for term in self.terms if term in terms for column in self.terms[term]]
         return np.column_stack([np.ones((self.n, self.intercept)), self.raw[:, columns]])
@@ -112,8 +114,8 @@ class GlmOracle(Oracle):
             "aicc": lambda: D + 2 * k + 2 * k * (k + 1) / (n - k - 1) if n - k - 1 > 0 else math.inf,
             "bic": lambda: D + k * math.log(n),
             "hqic": lambda: D + 2 * k * math.log(math.log(n)),
-            "ebic": lambda: D + k * math.log(n) + 2 * math.log(math.comb(self.p, fit.size)),
-            "ric": lambda: D + 2 * k * math.log(self.p),
+            "ebic": lambda: D + k * math.log(n) + 2 * math.log(math.comb(*self.counts(fit))),
+            "ric": lambda: D + 2 * k * math.log(sum(len(self.terms[term]) for term in self.free)),
             "tic": lambda: D + 2 * self.trace(fit.terms),
         }[criterion]()
 

@@ -19,6 +19,8 @@ class Fit(NamedTuple):
 class Oracle:
     """`terms` maps each label to its columns of X. `needs` has pairs (term, margin), `exclusive` sets of terms."""
 
+    spare = 1  # rows that a model must leave
+
     def __init__(
         self,
         X,
@@ -69,10 +71,11 @@ class Oracle:
         if any(term in held and margin not in held for term, margin in self.needs):
             return False
         size = self.fit(held).size
-        if size + self.intercept >= self.n:
+        if size + self.intercept + self.spare > self.n:
             return False
         whole = size == sum(len(self.terms[term]) for term in held)
-        return whole or all(self.fit(held - {term}).size < size for term in held)
+        required = {margin for term, margin in self.needs if term in held}.union(self.include)
+        return whole or all(self.fit(held - {term}).size < size for term in held - required)
 
     def models(self, min_size=None, max_size=None):
         subsets = (
@@ -81,6 +84,30 @@ class Oracle:
         )
         fits = [self.fit(terms) for terms in subsets if self.allows(terms)]
         return [fit for fit in fits if (min_size or 0) <= fit.size <= (self.p if max_size is None else max_size)]
+
+    @property
+    def free(self):
+        forced = {margin for term, margin in self.needs if term in self.include}.union(self.include)
+        barred = {term for rivals in self.exclusive if forced & set(rivals) for term in rivals}
+        barred |= {term for term, margin in self.needs if margin in barred - forced}
+        return [term for term in self.terms if term not in forced | barred]
+
+    def counts(self, fit):
+        """The terms that are free to enter, and how many of them the model holds."""
+        return len(self.free), len(set(fit.terms) & set(self.free))
+
+    def cap(self, min_size=None):
+        """The largest size of a search by a criterion that has no max_size."""
+        distinct = len(np.unique(self.X, axis=0))
+        columns, fixed = sum(len(self.terms[term]) for term in self.free), self.fit(self.include).size
+        if self.fit(self.terms).size + self.intercept < min(self.n, distinct if self.p >= distinct else self.n):
+            return None
+        added = [n / math.log(columns) / math.log(math.log(n)) if n > 2 else n for n in (self.n, self.n - fixed)]
+        return max(fixed + max(min(math.floor(added[0]), math.ceil(added[1])), 1), min_size or 0)
+
+    def capped(self, min_size=None, max_size=None):
+        """The models that a criterion chooses among."""
+        return self.models(min_size, self.cap(min_size) if max_size is None else max_size)
 
     def deviance(self, rss):
         return self.n * (math.log(2 * math.pi * rss / self.n) + 1) - self.log_weights
@@ -100,8 +127,8 @@ class Oracle:
             "fpe": lambda: rss / n * (n + k) / (n - k),
             "adjr2": lambda: 1 - rss / self.total * (n - self.intercept) / (n - k),
             "gcv": lambda: n * rss / (n - k) ** 2,
-            "ebic": lambda: D + K * math.log(n) + 2 * math.log(math.comb(self.p, fit.size)),
-            "ric": lambda: D + 2 * K * math.log(self.p),
+            "ebic": lambda: D + K * math.log(n) + 2 * math.log(math.comb(*self.counts(fit))),
+            "ric": lambda: D + 2 * K * math.log(sum(len(self.terms[term]) for term in self.free)),
             "dic": lambda: self.dic(fit),
             "gprior": lambda: self.gprior(fit, n),
         }[criterion]()
@@ -134,7 +161,7 @@ class Oracle:
 
     def select(self, criterion="bic", top=1, **sizes):
         sign = -1 if criterion == "adjr2" else 1
-        return self.ranked(self.models(**sizes), lambda fit: sign * self.score(criterion, fit))[:top]
+        return self.ranked(self.capped(**sizes), lambda fit: sign * self.score(criterion, fit))[:top]
 
     def subsets(self, top=1, **sizes):
         fits = self.models(**sizes)

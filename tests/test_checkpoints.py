@@ -124,7 +124,7 @@ def test_a_finished_file_needs_no_search_and_is_not_written(path, monkeypatch, c
     expected = fs.select(X, y, ["aic", "bic"], top=3, checkpoint=path).table
     assert state(path)["tasks"] == []
     monkeypatch.delattr(team.Team, "_advance")
-    monkeypatch.delattr(checkpoint, "_replace")
+    monkeypatch.delattr(checkpoint, "replace_file")
     with caplog.at_level(logging.INFO, "fastsubset"):
         found = fs.select(X, y, ["aic", "bic"], top=3, checkpoint=str(path), time_limit=0)
     assert found.proven
@@ -240,8 +240,8 @@ def test_nor_does_the_end_of_another_walk(path, until):
 
 
 def test_a_newer_version_is_refused(path):
-    path.write_text('{"format": "fastsubset checkpoint", "version": 2}\nanything')
-    refused(path, "version 2, which is newer.*Upgrade", lambda: fs.subsets(X, y, checkpoint=path))
+    path.write_text('{"format": "fastsubset checkpoint", "version": 3}\nanything')
+    refused(path, "version 3, which is newer.*Upgrade", lambda: fs.subsets(X, y, checkpoint=path))
 
 
 def test_a_path_that_cannot_be_written_is_refused_before_the_search(tmp_path, monkeypatch):

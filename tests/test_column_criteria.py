@@ -22,7 +22,7 @@ SEEDS = range(int(os.environ.get("FASTSUBSET_SEEDS", 30)))
 
 
 def check(found, name, oracle, value, top, **sizes):
-    expected = oracle.ranked(oracle.models(**sizes), lambda fit: float(f"{value(fit) + 1:.10e}"))[:top]
+    expected = oracle.ranked(oracle.capped(**sizes), lambda fit: float(f"{value(fit) + 1:.10e}"))[:top]
     assert found.proven
     assert_matches(found, expected, rtol=1e-8)
     np.testing.assert_allclose(found.table[name], [value(fit) for fit in expected], rtol=1e-7, atol=1e-8)
@@ -41,7 +41,7 @@ def test_factors_constraints_weights_and_dependencies(seed):
     arguments, options, sizes, oracle = draw(seed)
     for name in NAMES:
         value, top = getattr(Definitions(oracle), name), [1, 4][seed % 2]
-        if any(value(fit) < np.inf for fit in oracle.models(**sizes)):
+        if any(value(fit) < np.inf for fit in oracle.capped(**sizes)):
             check(fs.select(*arguments, name, top=top, **options, **sizes), name, oracle, value, top, **sizes)
 
 

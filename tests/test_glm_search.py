@@ -58,7 +58,7 @@ def test_every_tactic_finds_the_brute_force_answer(seed, monkeypatch):
     X, y, options, oracle = drawn(seed)
     problem, labels = problem_of(X, y, **options)
     by_size = {top: oracle.subsets(top) for top in (1, 3)}
-    by_aic = {top: oracle.select(lambda _, fit: fit.rss + 2 * fit.size + 1, top) for top in (1, 3)}
+    by_aic = {top: oracle.select(lambda _, fit: fit.rss + 2 * fit.size + 1, top, max_size=oracle.p) for top in (1, 3)}
     for name, tactics in TACTICS.items():
         monkeypatch.setattr(engine, "TACTICS", tactics)
         for few in (0, 99) if name == "default" else (99,):  # with a warm start and without

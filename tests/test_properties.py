@@ -16,7 +16,8 @@ NAMES = ["aic", "aicc", "bic", "hqic", "cp", "fpe", "adjr2", "gcv", "ebic", "ric
 
 
 def beta_binomial(o, fit, a, b):
-    return -2 * (betabinom.logpmf(fit.size, o.p, a, b) - math.log(math.comb(o.p, fit.size)))
+    free, held = o.counts(fit)
+    return -2 * (betabinom.logpmf(held, free, a, b) - math.log(math.comb(free, held)))
 
 
 # Each criterion value, and the same written out for the oracle.
@@ -24,13 +25,13 @@ VALUES = [
     (fs.Penalty(3.5), lambda o, fit: o.deviance(fit.rss) + 3.5 * (fit.size + o.intercept + 1)),
     (fs.Penalty(0), lambda o, fit: o.deviance(fit.rss)),
     (fs.Cp(sigma2=0.7), lambda o, fit: fit.rss / 0.7 + 2 * (fit.size + o.intercept) - o.n),
-    (fs.EBIC(gamma=0.5), lambda o, fit: o.score("bic", fit) + math.log(math.comb(o.p, fit.size))),
+    (fs.EBIC(gamma=0.5), lambda o, fit: o.score("bic", fit) + math.log(math.comb(*o.counts(fit)))),
     (fs.GPrior(g=5), lambda o, fit: o.gprior(fit, 5)),
     (fs.GPrior(prior="beta-binomial"), lambda o, fit: o.gprior(fit, o.n) + beta_binomial(o, fit, 1, 1)),
     (fs.BIC(prior=fs.BetaBinomialPrior(2, 7)), lambda o, fit: o.score("bic", fit) + beta_binomial(o, fit, 2, 7)),
     (
         fs.BIC(prior=fs.BinomialPrior(0.2)),
-        lambda o, fit: o.score("bic", fit) - 2 * math.log(0.2**fit.size * 0.8 ** (o.p - fit.size)),
+        lambda o, fit: o.score("bic", fit) - 2 * math.log(0.25 ** o.counts(fit)[1] * 0.8 ** o.counts(fit)[0]),
     ),
     (
         fs.Criterion(lambda rss, k, n: np.sqrt(rss) * (1 + k**2 / n)),

@@ -1,6 +1,6 @@
 """Criteria: small frozen values that bind to a problem to give a rule, which the search can score and invert."""
 
-from fastsubset._criteria.base import EXACT_FIT, BaseCriterion, Rule, Setting, explained, least_rss
+from fastsubset._criteria.base import EXACT_FIT, BaseCriterion, Rule, Setting, explained, least_rss, scores_of
 from fastsubset._criteria.bootstrap import EIC
 from fastsubset._criteria.columnwise import ColumnCriterion, ColumnRule, SelectOnly
 from fastsubset._criteria.custom import Criterion
@@ -38,4 +38,5 @@ __all__ = [
     "name_criteria",
     "penalised",
     "resolve",
+    "scores_of",
 ]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,14 +19,36 @@ if TYPE_CHECKING:
 EXACT_FIT = 2 * RSS_FLOOR  # a share of the total up to which the residuals are only rounding
 
 
+class Surcharge(NamedTuple):
+    """The part of a penalty on a model's free terms that its size does not settle, as terms differ in width."""
+
+    free: Bools  # per term
+    penalty: Floats  # for each number of free terms held
+    least: Floats  # for each size: the least penalty that it allows, which the rule has already counted
+
+    def at(self, count: Ints, size: Ints) -> Floats:
+        return self.penalty[count] - self.least[size]
+
+    def of(self, models: Models) -> Floats:
+        return self.at(np.count_nonzero(models.which & self.free, axis=1), models.size)
+
+
 class Rule(Protocol):
-    """A criterion bound to a problem."""
+    """A criterion bound to a problem. Its score and threshold leave out the surcharge, if it has one."""
+
+    @property
+    def surcharge(self) -> Surcharge | None: ...
 
     def score(self, rss: Floats, size: Ints) -> Floats:
         """Lower is better. It rises with RSS, may be +inf, and is never NaN."""
 
     def threshold(self, value: float, size: Ints) -> Floats:
         """For each size, the largest RSS that scores at most `value`, rounded up; at most 0 if there is none."""
+
+
+def scores_of(rule: Rule, models: Models) -> Floats:
+    scores = rule.score(models.rss, models.size)
+    return scores if rule.surcharge is None else scores + rule.surcharge.of(models)
 
 
 @dataclass(frozen=True)
@@ -39,6 +61,7 @@ class Setting:
     find_basis: Callable[[Problem, Bools], Ints] | None = None  # for the criteria that depend on a model's columns
     encoder: "Encoder | None" = None  # for a criterion that names a column or takes new rows
     fit_glms: Callable[[GlmProblem, Models], Iterator[GlmFits]] | None = None
+    cap: int | None = None  # the largest size, if it was set so that no model interpolates the rows
 
     @cached_property
     def largest(self) -> Models:

@@ -82,6 +82,7 @@ class _Bisected:
     sizes: range
     least: float
     most: float
+    surcharge = None
 
     def score(self, rss: Floats, size: Ints) -> Floats:
         rss, size = np.broadcast_arrays(rss, size)

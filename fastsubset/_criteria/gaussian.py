@@ -7,6 +7,7 @@ import numpy as np
 
 from fastsubset._checks import number
 from fastsubset._criteria.base import BaseCriterion, Rule, Setting, explained
+from fastsubset._criteria.counting import with_term_penalty
 from fastsubset._criteria.priors import Prior, as_prior
 from fastsubset._criteria.rules import Linear, Logarithmic, penalised, positive
 from fastsubset._errors import UsageError
@@ -61,8 +62,8 @@ class BIC(BaseCriterion):
         as_prior(self.prior)
 
     def bind(self, setting: Setting) -> Rule:
-        prior = as_prior(self.prior).penalty(setting.size, setting.problem.columns)
-        return penalised(setting, math.log(setting.n) * setting.parameters + prior)
+        rule = penalised(setting, math.log(setting.n) * setting.parameters)
+        return with_term_penalty(setting, rule, as_prior(self.prior).penalty)
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class HQIC(BaseCriterion):
 
 @dataclass(frozen=True)
 class EBIC(BaseCriterion):
-    """The extended BIC of Chen and Chen, for many candidates: BIC + 2 gamma log C(p, size)."""
+    """The extended BIC of Chen and Chen, for many candidates: BIC + 2 gamma log C(free terms, those held)."""
 
     gamma: float = 1.0
     name = "ebic"
@@ -90,9 +91,10 @@ class EBIC(BaseCriterion):
     def bind(self, setting: Setting) -> Rule:
         from scipy.special import gammaln
 
-        factorials = gammaln(setting.size + 1)
-        choices = factorials[-1] - factorials - factorials[::-1]
-        return penalised(setting, math.log(setting.n) * setting.parameters + 2 * self.gamma * choices)
+        def choices(held: Floats, free: int) -> Floats:
+            return 2 * self.gamma * (gammaln(free + 1) - gammaln(held + 1) - gammaln(free - held + 1))
+
+        return with_term_penalty(setting, penalised(setting, math.log(setting.n) * setting.parameters), choices)
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,8 @@ class RIC(BaseCriterion):
     families = FAMILIES
 
     def bind(self, setting: Setting) -> Rule:
-        return penalised(setting, 2 * math.log(max(setting.problem.columns, 1)) * setting.parameters)
+        columns = np.diff(setting.problem.starts)[setting.problem.free].sum()
+        return penalised(setting, 2 * math.log(max(columns, 1)) * setting.parameters)
 
 
 @dataclass(frozen=True)
@@ -138,8 +141,8 @@ class GPrior(BaseCriterion):
         problem = setting.problem
         g = setting.n if self.g is None else self.g
         rows = setting.n - problem.intercept
-        prior = as_prior(self.prior).penalty(setting.size, problem.columns)
-        return Logarithmic(rows, setting.size * math.log1p(g) - rows * math.log1p(1 / g) + prior, problem.total / g)
+        rule = Logarithmic(rows, setting.size * math.log1p(g) - rows * math.log1p(1 / g), problem.total / g)
+        return with_term_penalty(setting, rule, as_prior(self.prior).penalty)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Prior probabilities of models, as functions of their size."""
+"""Prior probabilities of models, as functions of how many of the free terms they hold."""
 
 from dataclasses import dataclass
 
@@ -12,27 +12,27 @@ from fastsubset._problem import Floats
 class UniformPrior:
     """Every model is as likely as any other."""
 
-    def penalty(self, size: Floats, p: int) -> Floats:
+    def penalty(self, held: Floats, free: int) -> Floats:
         """-2 log prior. This one leaves out its constant, so that BIC keeps its usual value."""
-        return np.zeros_like(size)
+        return np.zeros_like(held)
 
 
 @dataclass(frozen=True)
 class BinomialPrior:
-    """Each column is in the model with the same probability, independently of the others."""
+    """Each term is in the model with the same probability, independently of the others."""
 
     probability: float = 0.5
 
     def __post_init__(self) -> None:
         number("probability", self.probability, below=1)
 
-    def penalty(self, size: Floats, p: int) -> Floats:
-        return -2 * (size * np.log(self.probability) + (p - size) * np.log1p(-self.probability))
+    def penalty(self, held: Floats, free: int) -> Floats:
+        return -2 * (held * np.log(self.probability) + (free - held) * np.log1p(-self.probability))
 
 
 @dataclass(frozen=True)
 class BetaBinomialPrior:
-    """A binomial prior whose probability is itself Beta(a, b). With the defaults, all sizes are equally likely."""
+    """A binomial prior whose probability is itself Beta(a, b). With the defaults, all counts are equally likely."""
 
     a: float = 1.0
     b: float = 1.0
@@ -41,10 +41,10 @@ class BetaBinomialPrior:
         number("a", self.a)
         number("b", self.b)
 
-    def penalty(self, size: Floats, p: int) -> Floats:
+    def penalty(self, held: Floats, free: int) -> Floats:
         from scipy.special import betaln
 
-        return -2 * (betaln(self.a + size, self.b + p - size) - betaln(self.a, self.b))
+        return -2 * (betaln(self.a + held, self.b + free - held) - betaln(self.a, self.b))
 
 
 Prior = UniformPrior | BinomialPrior | BetaBinomialPrior

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastsubset._criteria.base import Setting
+from fastsubset._criteria.base import Setting, Surcharge
 from fastsubset._glm_problem import GlmProblem
 from fastsubset._problem import Floats, Ints
 
@@ -24,6 +24,7 @@ class Linear:
 
     slope: Floats
     offset: Floats
+    surcharge: Surcharge | None = None
 
     def score(self, rss: Floats, size: Ints) -> Floats:
         return self.slope[size] * rss + self.offset[size]
@@ -39,6 +40,7 @@ class Logarithmic:
     scale: float
     offset: Floats
     shift: float = 0.0
+    surcharge: Surcharge | None = None
 
     def score(self, rss: Floats, size: Ints) -> Floats:
         return self.scale * np.log(rss + self.shift) + self.offset[size]

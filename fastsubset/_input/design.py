@@ -71,7 +71,7 @@ def prepare(
     effects = _in_design_order(recipe, terms)
     sample = read_sample(table, recipe._replace(effects=effects), y, options, family)
     _check_rows(len(sample.y), table.n, sample.dropped)
-    layout = _plan(sample, effects, terms, recipe.intercept)
+    layout = _plan(sample, effects, terms, recipe.intercept, family)
     source = Source(table.labels, table.named, sample.label, options.sources())
     encoder = build_encoder(source, recipe, terms.members, layout, family, sample.response.classes)
 
@@ -142,11 +142,13 @@ def _check_rows(kept: int, offered: int, dropped: Dropped) -> None:
         raise DataError("The weights, frequencies or trials are all zero. Give some rows a positive one.")
 
 
-def _plan(sample: Sample, effects: dict[Hashable, Effect], terms: Terms, intercept: bool) -> Layout:
+def _plan(sample: Sample, effects: dict[Hashable, Effect], terms: Terms, intercept: bool, family: str) -> Layout:
     values = sample.predictors.values
     factors = seen_factors(values, sample.kept)
+    # A label for each row makes a table of counts, if the rows have trials or there is nothing else to choose from.
+    counts = sample.response.trials is not None or (family != "gaussian" and len(effects) == 1 and sample.y.max() > 1)
     for variable, factor in factors.items():
-        factor.check(variable, sample.n if sample.response.trials is None else np.inf)
+        factor.check(variable, np.inf if counts or (family == "binomial" and sample.weights is not None) else sample.n)
     bases = {variable: column for variable, column in values.items() if isinstance(column, Basis)}
     return plan_layout(effects, factors, bases, terms.margins, intercept)
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from .compile import entry
 from .layout import IN, OUT, Columns, Factor, Terms
 from .memory import Pointer, at, pointers
-from .qr import span, tail, take
+from .qr import has_idle_term, span, tail, take
+from .states import is_required
 
 
 class Fits(NamedTuple):
@@ -13,7 +14,7 @@ class Fits(NamedTuple):
     which: Pointer  # models by terms
     size: Pointer
     length: Pointer  # of the residual
-    valid: Pointer  # every term adds rank to the rest; checked only where it comes in as 1
+    valid: Pointer  # every term that could leave adds rank to the rest; checked only where it comes in as 1
 
 
 @entry
@@ -25,14 +26,14 @@ def fit(terms: Terms, columns: Columns, factor: Factor, fits: Fits) -> None:
         # The first pass fits the model. If it lacks rank, each further pass fits it without one of its terms.
         for left_out in range(-1, terms.p):
             if left_out >= 0:
-                if which[left_out] != IN:
+                if which[left_out] != IN or is_required(terms_, which, left_out):
                     continue
                 which[left_out] = OUT
             count = take(terms_, columns_, factor_, which, IN, 0)
             rank = span(columns_, factor_, count, count)
             if left_out < 0:
                 fits_.size[model], fits_.length[model] = rank, tail(columns_, factor_, count, rank)
-                if rank < count and not terms.grouped:
+                if has_idle_term(terms_, factor_, which, count, rank):
                     fits_.valid[model] = 0
                 if rank == count:
                     break

@@ -9,7 +9,7 @@ from .layout import AGAIN, DEAD, FORWARD, FREE, IN, OUT, UNOPENED, Hits, Limits,
 from .memory import Pointer, at
 from .ridge import visit_with_ridge
 from .states import decide, earliest_term, is_constrained, narrow, offer, reach, start_sizes
-from .update import GRAM_ERROR, decouple_terms, is_trusted
+from .update import GRAM_ERROR, TRUSTED, decouple_terms, is_trusted
 
 NONE = -1
 WORN = 1e-3  # a squared length below this, at a growth of 1, has lost three digits
@@ -59,15 +59,34 @@ def _offer_last_term(terms: Terms, node: Node, limits: Limits, hits: Hits, first
 
 
 @kernel
+def _free_margins(terms: Terms, node: Node, place: Pointer, term: int) -> tuple[int, int]:
+    """How many free terms this one needs, and the rank, up to 2, that they surely add. `place` has a column of each."""
+    head, count, rank, first = node.head, 0, 0, 0
+    for link in range(terms.links[2 * term + IN], terms.links[2 * term + IN + 1]):
+        margin = terms.implied[link] >> 1
+        if terms.implied[link] & 1 == IN and node.state[margin] == FREE:
+            count, index = count + 1, int(place[margin])
+            if rank == 0 and is_trusted(node, index):
+                rank, first = 1, index
+            elif rank == 1 and head.high > head.size + 1:
+                coupling = node.matrix[first * head.stride + index]
+                factor = coupling / node.matrix[first * (head.stride + 1)]
+                growth = node.growth[index] + abs(factor) * node.growth[first]
+                rank += node.matrix[index * (head.stride + 1)] - factor * coupling > TRUSTED * growth * growth
+    return count, rank
+
+
+@kernel
 def _term_to_branch_on(terms: Terms, node: Node, limits: Limits, hits: Hits, scratch: Scratch) -> int:
     """Rule out the terms that need more room than there is, and deal with the wide ones that need all of it.
 
-    Returns AGAIN or DEAD if any was, else a term of several columns, else the number of terms.
+    Returns AGAIN or DEAD if any was. Else a term that a finish could not count as one column beside one for each of
+    its margins, else the number of terms.
     """
-    head, rank = node.head, scratch.sums
+    head, rank, place, room = node.head, scratch.sums, scratch.third, node.head.high - node.head.size
     decouple_terms(node, scratch, terms.grouped)
     for index in range(head.free):
-        rank[node.term[index]] = 0.0
+        rank[node.term[index]], place[node.term[index]] = 0.0, index
     for index in range(head.free):
         rank[node.term[index]] += is_trusted(node, index)
     answer = terms.p
@@ -75,17 +94,15 @@ def _term_to_branch_on(terms: Terms, node: Node, limits: Limits, hits: Hits, scr
         term = node.term[index]
         if node.state[term] != FREE:
             continue
-        least = 1
-        for link in range(terms.links[2 * term + IN], terms.links[2 * term + IN + 1]):
-            least += terms.implied[link] & 1 == IN and node.state[terms.implied[link] >> 1] == FREE
-        fills = 1 < rank[term] == scratch.widths[term] == head.high - head.size
+        margins, their_rank = _free_margins(terms, node, place, term)
+        fills = margins == 0 and 1 < rank[term] == scratch.widths[term] == room
         if fills:
             _offer_last_term(terms, node, limits, hits, index)
-        if fills or max(least, rank[term]) > head.high - head.size:
+        if fills or max(their_rank + 1, rank[term]) > room:
             if not decide(terms, node.state, term, OUT):
                 return DEAD
             answer = AGAIN
-        elif scratch.widths[term] > 1:
+        elif scratch.widths[term] > 1 or (room < 3 and margins > their_rank):
             answer = min(answer, term)
     return answer
 

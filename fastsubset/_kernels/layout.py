@@ -51,10 +51,17 @@ class Terms(NamedTuple):
 
     p: int
     grouped: bool  # some term has several columns
+    margins: int  # how many terms others need. Only those, and the forced ones, can be in a model and add no rank
     starts: Pointer
+    forced: Pointer
     links: Pointer  # choosing c for term j implies implied[links[2j + c]:links[2j + c + 1]]
     implied: Pointer  # 2 * term + choice, transitively closed
     clique: Pointer  # per term, the first of a set of terms that all exclude each other
+
+
+def most_terms(terms: Terms, largest: int) -> int:
+    """That a model of up to this size can hold, beyond the forced ones."""
+    return min(terms.p, largest + terms.margins)
 
 
 class Columns(NamedTuple):

@@ -27,8 +27,8 @@ from .layout import (
     Terms,
 )
 from .memory import at
-from .qr import adds_rank, column, reflect, solve, span, tail, take
-from .states import decide, is_linked, narrow, start_sizes
+from .qr import adds_rank, column, has_idle_term, reflect, solve, span, tail, take
+from .states import decide, is_linked, is_required, narrow, start_sizes
 
 EPSILON = 2.0**-52
 WORST_CONDITION = 1e9  # the largest trace of the inverse correlation matrix that a node may work with
@@ -54,12 +54,12 @@ def _project(columns: Columns, factor: Factor, index: int, other: int, size: int
 
 
 @kernel
-def _measure_free(terms: Terms, columns: Columns, factor: Factor, node: Node, fixed: int, count: int) -> bool:
+def _measure_free(terms: Terms, columns: Columns, factor: Factor, node: Node, fixed: int, count: int) -> int:
     """Make each free term's columns orthogonal and find their lengths, 0 for those that add no rank.
 
-    A term that adds none goes OUT. False if a constraint forbids that.
+    A term that adds none goes OUT, unless it is a margin. Returns such a margin to branch on, or else AGAIN or DEAD.
     """
-    first, size = fixed, node.head.size
+    first, size, answer = fixed, node.head.size, AGAIN
     while first < count:
         term, stop, useful = factor.owner[first], first, False
         while factor.owner[stop] == term:
@@ -69,15 +69,17 @@ def _measure_free(terms: Terms, columns: Columns, factor: Factor, node: Node, fi
             factor.length[stop] = max(adds_rank(columns, factor, stop, size), 0.0)
             useful |= factor.length[stop] > 0.0
             stop += 1
-        if not useful and not decide(terms, node.state, term, OUT):
-            return False
+        if not useful and is_required(terms, node.state, term):
+            answer = term
+        elif not useful and not decide(terms, node.state, term, OUT):
+            return DEAD
         first = stop
     for index in range(fixed, count):
         if node.state[factor.owner[index]] != FREE:
             factor.length[index] = 0.0
         elif factor.length[index] == 0.0:
             node.head.rough = True
-    return True
+    return answer
 
 
 @kernel
@@ -203,16 +205,16 @@ def open_node(
     head.size = size = span(columns, factor, fixed, count)
     cost = 2000.0 + 0.15 * count * columns.stride * min(count, columns.stride)
     node.tally.work += cost
-    idle, raw_condition = 0, 1.0  # a term that adds no rank to those before it is in no valid model
-    for index in range(fixed):
-        idle += index == 0 or factor.owner[index] != factor.owner[index - 1]
+    raw_condition = 1.0
     for row in range(size):
-        idle -= row == 0 or factor.owner[factor.basis[row]] != factor.owner[factor.basis[row - 1]]
         raw_condition += 1.0 / column(columns, factor, factor.basis[row])[row] ** 2
     head.rough |= size < fixed or raw_condition > 1e6
     head.slack, head.blur = 0.0, 8.0 * EPSILON * math.sqrt(raw_condition)
-    if idle > 0 or size > head.high or not _measure_free(terms, columns, factor, node, fixed, count):
+    if size > head.high or has_idle_term(terms, factor, node.state, fixed, size):
         return DEAD
+    head.free, choice = count - fixed, _measure_free(terms, columns, factor, node, fixed, count)
+    if choice != AGAIN:
+        return choice
     room = head.high - size
     if room > 2 and not head.walking:
         rank, weakest, nodes = _span_free(terms, columns, factor, node, fixed, count, strategy.only_first)

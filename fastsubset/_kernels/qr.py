@@ -8,6 +8,7 @@ from .compile import inline, kernel
 from .lanes import DOUBLES, dot, subtract
 from .layout import Columns, Factor, Terms
 from .memory import Pointer, at, copy
+from .states import is_required
 
 SUSPECT = 1e10  # beyond this many times its own noise, and this length, no coefficients could explain it away
 SUSPECT_LENGTH = 1e-3
@@ -113,3 +114,17 @@ def span(columns: Columns, factor: Factor, stop: int, count: int) -> int:
             reflect(columns, factor, index, rank, count, length)
             rank += 1
     return rank
+
+
+@kernel
+def has_idle_term(terms: Terms, factor: Factor, state: Pointer, count: int, rank: int) -> bool:
+    """After `span`: whether a term that could leave adds no rank to those before it. Then no model here is valid."""
+    row = 0
+    for index in range(count if rank < count else 0):
+        term = factor.owner[index]
+        if index == 0 or term != factor.owner[index - 1]:
+            if (row == rank or factor.owner[factor.basis[row]] != term) and not is_required(terms, state, term):
+                return True
+            while row < rank and factor.owner[factor.basis[row]] == term:
+                row += 1
+    return False

@@ -26,6 +26,15 @@ def is_linked(terms: Terms, term: int) -> bool:
     return terms.links[2 * term + 2] > terms.links[2 * term]
 
 
+@kernel
+def is_required(terms: Terms, state: Pointer, term: int) -> bool:
+    """Whether a term is forced, or is a margin of one that is not OUT. Such a term need not add rank."""
+    required = terms.forced[term] != 0
+    for link in range(terms.links[2 * term + OUT], terms.links[2 * term + OUT + 1]):
+        required |= state[terms.implied[link] >> 1] != OUT
+    return required
+
+
 @inline
 def is_constrained(terms: Terms) -> bool:
     return terms.links[2 * terms.p] > 0

@@ -8,7 +8,7 @@ from fastsubset._problem import Floats, States
 
 from .advance import Workspace
 from .lanes import SINGLES
-from .layout import HEAD, PLANES, TALLY, Columns, Factor, Hits, Relaxation, Scratch, Stack, Terms
+from .layout import HEAD, PLANES, TALLY, Columns, Factor, Hits, Relaxation, Scratch, Stack, Terms, most_terms
 from .memory import aligned, round_up
 from .network import NETWORK
 from .rating import TRAITS
@@ -29,7 +29,7 @@ def new_factor(columns: Columns) -> Factor:
 def new_workspace(terms: Terms, columns: Columns, largest: int, factor: Factor) -> Workspace:
     """For a search up to the size `largest`. Memory is committed only as deep as the search goes."""
     width = round_up(columns.p + 1, SINGLES)
-    levels = min(terms.p, largest) + largest.bit_length() + 3  # each level adds a term or halves the sizes
+    levels = most_terms(terms, largest) + largest.bit_length() + 3  # each level adds a term or halves the sizes
     capacity = width * width * min(levels, max(ARENA // width**2, 3))
     stack = Stack(
         np.zeros(levels, HEAD),

@@ -15,11 +15,12 @@ from fastsubset._options import Options
 from fastsubset._problem import Bools, Floats, Ints, Models, Problem, Rows
 from fastsubset._results import rate
 from fastsubset._results.linear import fit_linear
-from fastsubset._search import Controls, Found, best_by_size, setting_of, size_range
+from fastsubset._search import Controls, Found, best_by_size, size_range
 from fastsubset._search.fitting import without_idle_forced
 from fastsubset._search.glm import fit_glms, glm_problem
 from fastsubset._search.selection import select_models
 from fastsubset._search.stepwise import walk_by_rules, walk_by_size
+from fastsubset._steps import setting_for
 
 
 class Verdict(NamedTuple):
@@ -47,7 +48,7 @@ class Trial:
 
     def by_criteria(self, criteria: dict[str, BaseCriterion], controls: Controls) -> Verdict:
         problem, request = self._problem, self._request
-        setting = setting_of(problem, size_range(problem, request.min_size, request.max_size), self._design.encoder)
+        setting = setting_for(problem, self._design.encoder, request)
         if request.method == "exhaustive":
             found, columns, interrupted = select_models(setting, criteria, 1, controls)
             if interrupted:

@@ -10,6 +10,11 @@ from fastsubset._input import Encoder
 from fastsubset._problem import Bools, Problem
 from fastsubset._results.glm_fit import Book
 
+_CAUSES = {
+    "exhaustive": "the search was cut short",
+    "by size": "this criterion counts terms, so its winner may not have the least RSS of its size; select() finds it",
+}
+
 
 class Origin(NamedTuple):
     problem: Problem  # without rows
@@ -20,6 +25,7 @@ class Origin(NamedTuple):
     ridge: float
     unit: str = "-2 log L"  # of the gap
     fits: Book = {}  # noqa: RUF012  # of binomial or Poisson models
+    cap: int | None = None  # the largest size, if it was set so that no model interpolates the rows
 
     @property
     def measure(self) -> str:
@@ -33,10 +39,15 @@ class Origin(NamedTuple):
     def status(self) -> str:
         """One line on whether the models are certainly the best."""
         if self.proven:
-            return "Proven optimal."
-        cause = "the search was cut short" if self.method == "exhaustive" else f"found by {self.method} selection"
+            return "Proven optimal." if self.cap is None else f"Proven optimal up to size {self.cap}."
+        cause = _CAUSES.get(self.method, f"found by {self.method} selection")
         gap = f" The gap is at most {self.gap:.4g} in {self.unit}." if math.isfinite(self.gap) else ""
         return f"Not proven optimal: {cause}.{gap}"
+
+    @property
+    def cap_note(self) -> list[str]:
+        note = f"The columns can fit the rows exactly, so sizes above {self.cap} were left out. max_size changes that."
+        return [] if self.cap is None else [note]
 
 
 class Traced:
@@ -57,6 +68,11 @@ class Traced:
     def gap(self) -> float:
         """The most by which anything asked for could still improve, in units of -2 log L. It is 0 when proven."""
         return self._origin.gap
+
+    @property
+    def size_cap(self) -> int | None:
+        """The largest size searched, if the columns can fit the rows exactly and there was no `max_size`."""
+        return self._origin.cap
 
     @property
     def n(self) -> float:

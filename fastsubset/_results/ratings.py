@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastsubset._criteria import FIC, NAMED, BaseCriterion, Criterion, CriterionLike, Rule, resolve
+from fastsubset._criteria import FIC, NAMED, BaseCriterion, Criterion, CriterionLike, Rule, resolve, scores_of
 from fastsubset._errors import UsageError
 from fastsubset._glm_problem import GlmProblem
 from fastsubset._problem import Floats, Ints, Models, Problem
@@ -43,11 +43,11 @@ def rate(
     """Rate the models by each criterion. If `ranked`, they are in the first criterion's order already."""
     ratings = {}
     for place, ((name, criterion), rule) in enumerate(zip(criteria.items(), rules, strict=True)):
-        scores = rule.score(models.rss, models.size)
+        scores = scores_of(rule, models)
         best = None
         if np.isfinite(scores).any():
             best = 0 if ranked and place == 0 else int(order_models(models, rule, total)[0])
-        ratings[name] = Rating(criterion, criterion.report(scores), best)
+        ratings[name] = Rating(criterion, criterion.report(scores), best, by_rss=rule.surcharge is None)
     return ratings
 
 
@@ -59,7 +59,7 @@ def bind(criterion: BaseCriterion, problem: Problem, models: Models) -> Rule:
 
 
 def values_of(criterion: BaseCriterion, problem: Problem, models: Models) -> Floats:
-    return criterion.report(bind(criterion, problem, models).score(models.rss, models.size))
+    return criterion.report(scores_of(bind(criterion, problem, models), models))
 
 
 def columns_of(ratings: Ratings | None, problem: Problem, models: Models) -> dict[str, Floats]:
@@ -81,3 +81,11 @@ def look_up(ratings: Ratings, criterion: CriterionLike) -> Rating | None:
                 return ratings[name]
     value = resolve(criterion)
     return next((rating for rating in ratings.values() if rating.criterion == value), None)
+
+
+def unlisted_gap(rule: Rule, models: Models) -> float:
+    """By how much a model could beat all of these, which are those of least RSS at their sizes."""
+    if rule.surcharge is None:
+        return 0.0
+    last = np.flatnonzero(np.append(np.diff(models.size) != 0, True))
+    return max(float(scores_of(rule, models).min() - rule.score(models.rss[last], models.size[last]).min()), 0.0)

@@ -1,7 +1,7 @@
 """The models that a search found."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,7 +17,7 @@ from fastsubset._results.glm_model import new_model
 from fastsubset._results.listing import Listing, page_of_models
 from fastsubset._results.model import Model
 from fastsubset._results.origin import Origin
-from fastsubset._results.ratings import USUAL, Rating, Ratings, bind, columns_of, look_up, rate
+from fastsubset._results.ratings import USUAL, Rating, Ratings, bind, columns_of, look_up, rate, unlisted_gap
 from fastsubset._search.stepwise import Path
 
 if TYPE_CHECKING:
@@ -109,6 +109,10 @@ class Result(Listing):
         row = self._rating(criterion).best
         if row is None:
             raise UsageError(f"No model has a finite value of {criterion!r}. Use another criterion, or add rows.")
+        if self._ratings is None and self.proven:
+            rule = bind(resolve(criterion), self._origin.problem, self._models)
+            if gap := unlisted_gap(rule, self._models):
+                return replace(self, _origin=self._origin._replace(method="by size", proven=False, gap=gap)).model(row)
         return self.model(row)
 
     def to_json(self) -> str:
@@ -121,6 +125,7 @@ class Result(Listing):
             "method": self.method,
             "proven": self.proven,
             "gap": self.gap,
+            "size_cap": self.size_cap,
             "criteria": self.criteria,
             "terms": origin.encoder.terms,
             "models": records(self._columns),
@@ -206,7 +211,7 @@ class Result(Listing):
         aim = "of each size" if self._ratings is None else f"by {', '.join(self.criteria)}"
         encoder = self._origin.encoder
         heading = f"Best models {aim} for {encoder.response} (n = {self.n}, terms = {len(encoder.terms)})"
-        return [page_of_models([heading, self._origin.status], self._measures(), most)]
+        return [page_of_models([heading, self._origin.status, *self._origin.cap_note], self._measures(), most)]
 
 
 def _describe(model: Model) -> dict[str, Any]:

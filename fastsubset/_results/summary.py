@@ -53,7 +53,7 @@ def summarise(model: "Model", level: float) -> Summary:
         if model.aliased:
             notes.append(f"Set to 0, because the other columns determine them: {listed(model.aliased)}")
         notes.append("The p values and intervals ignore the selection, so they overstate the evidence.")
-    return Summary(Page([model.formula, origin.status], columns, "", notes))
+    return Summary(Page([model.formula, origin.status, *origin.cap_note], columns, "", notes))
 
 
 def _glm_notes(model: "Model", problem: GlmProblem) -> list[str]:

@@ -5,9 +5,7 @@ import logging
 import math
 import os
 import re
-import tempfile
 import time
-from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,16 +13,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsubset._errors import UsageError, warn
+from fastsubset._files import replace_file
 from fastsubset._kernels.layout import FREE, IN, OUT
 from fastsubset._problem import Models, States
 
 from .engine import Engine, Task
 from .fingerprint import Subject, differences, fingerprint
 from .goals import Goal
+from .revision import is_affected, with_present_sizes
 from .team import SLICE
 
 FORMAT = "fastsubset checkpoint"
-VERSION = 1
+VERSION = 2
 INTERVAL = 1.0  # seconds between saves, at least
 _WORK_PER_SAVE = 50  # and at least this many times as long as a save takes
 _HEAD = 4096  # bytes in which a file must name the format, so that a large file of another kind is not read
@@ -45,7 +45,7 @@ class Checkpoint:
         if subject is None:
             raise UsageError("This kind of search cannot be saved. Leave checkpoint out.")
         self._name, self._path = os.fspath(path), Path(os.path.realpath(os.path.expanduser(path)))
-        self._goal, self._root = goal, root
+        self._subject, self._goal, self._root = subject, goal, root
         self._fingerprint = fingerprint(subject, range(root.low, root.high + 1), goal.top)
         self._due, self._warned = 0.0, False
 
@@ -58,7 +58,7 @@ class Checkpoint:
         start = Start([self._root])
         try:
             if self._path.exists():
-                start = self._resume(engine, self._read())
+                start = self._resume(engine, *self._read())
             if start.tasks:
                 self._write(*start)
         except OSError as error:
@@ -87,12 +87,12 @@ class Checkpoint:
         if any(task.until for task in tasks):
             state["until"] = [task.until for task in tasks]
         document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(state), "state": state}
-        _replace(self._path, json.dumps(document).encode() + b"\n")
+        replace_file(self._path, json.dumps(document).encode() + b"\n")
         self._due = time.monotonic() + max(INTERVAL, _WORK_PER_SAVE * (time.monotonic() - began))
         _log.debug("Saved %d models and %d open tasks to %s.", len(state["models"]), len(tasks), self._name)
 
-    def _read(self) -> dict[str, Any]:
-        """The file's state, if it is whole and belongs to this search."""
+    def _read(self) -> tuple[dict[str, Any], bool]:
+        """The file's state, if it is whole and belongs to this search, and whether its tasks still hold."""
         if not self._path.is_file():
             raise self._refusal("is not a file", "Name a file, such as search.json.")
         with self._path.open("rb") as file:
@@ -107,17 +107,23 @@ class Checkpoint:
         try:
             document = json.loads(content)
             state: dict[str, Any] = document["state"]
-            if document["version"] != VERSION or document["sha256"] != _checksum(state):
+            if document["version"] not in (1, VERSION) or document["sha256"] != _checksum(state):
                 raise ValueError("wrong checksum")
-            changed = differences(state["fingerprint"], self._fingerprint)
+            saved, old = state["fingerprint"], document["version"] == 1
+            known = with_present_sizes(saved, self._subject, self._fingerprint["sizes"]) if old else saved
+            changed = differences(known, self._fingerprint)
         except (ValueError, TypeError, KeyError, RecursionError) as error:
             raise self._refusal("is damaged") from error
         if changed:
             cause = f"was made for other data or options: it differs in {', '.join(changed)}"
             raise self._refusal(cause, "Repeat the original call, or name another file.")
-        return state
+        return state, not (old and (known != saved or is_affected(self._subject)))
 
-    def _resume(self, engine: Engine, state: dict[str, Any]) -> Start:
+    def _resume(self, engine: Engine, state: dict[str, Any], sound: bool) -> Start:
+        if not sound:
+            _log.info("The rules for this search have changed since %s was saved, so it starts again.", self._name)
+            root = self._root
+            state = {"models": state.get("models"), "tasks": [[_text(root.state), root.low, root.high]], "gap": None}
         try:
             ends = state.get("until", [0] * len(state["tasks"]))
             tasks = [
@@ -162,23 +168,3 @@ def _text(state: States) -> str:
 
 def _checksum(state: Any) -> str:
     return sha256(json.dumps(state, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """Whatever stops the process or the machine, the file holds either its old content or the new."""
-    descriptor, temporary = tempfile.mkstemp(".partial", f"{path.name}.", path.parent)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(temporary, path)
-    except BaseException:
-        Path(temporary).unlink(missing_ok=True)
-        raise
-    with suppress(OSError):  # Windows and some network file systems cannot sync a folder
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

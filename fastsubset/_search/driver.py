@@ -37,13 +37,13 @@ class Controls:
     checkpoint: str | os.PathLike[str] | None = None
     subject: Subject | None = field(default=None, compare=False, repr=False)
 
-    def about(self, problem: Problem, **choices: Any) -> "Controls":
+    def about(self, problem: Problem, capped: bool = False, **choices: Any) -> "Controls":
         """Say what is searched, so that a checkpoint can refuse any other search. Without this, none is saved.
 
         The choices are the public values that decide the answer, besides the problem, the sizes and `top`. They
         become part of the file format, in which None is the same as absent. So `top=None` leaves the goal's `top` out.
         """
-        return self if self.checkpoint is None else replace(self, subject=Subject(problem, choices))
+        return self if self.checkpoint is None else replace(self, subject=Subject(problem, choices, capped))
 
     def remaining(self, began: float, share: float = 1.0) -> "Controls":
         """With a share of the time that is left of the limit."""

@@ -26,6 +26,7 @@ class Subject(NamedTuple):
 
     problem: Problem
     choices: Mapping[str, Any]
+    capped: bool = False  # the largest size was set so that no model interpolates the rows
 
 
 def fingerprint(subject: Subject, sizes: range, top: int) -> dict[str, Any]:

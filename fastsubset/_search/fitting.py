@@ -26,7 +26,7 @@ class Fitter:
         return cls(pack_terms(problem), pack_columns(problem), problem.total)
 
     def fit(self, which: Bools, check: bool = True) -> tuple[Models, Bools]:
-        """The fits, and if `check` whether each term of a model adds rank to the rest."""
+        """The fits, and if `check` whether each is valid: every term that could leave adds rank to the rest."""
         which, count = np.array(which, np.bool_, order="C"), len(which)
         size, length, valid = np.empty(count, np.int64), np.empty(count), np.full(count, check)
         fits = Fits(count, which.view(np.uint8), size, length, valid.view(np.uint8))
@@ -46,7 +46,7 @@ def fit_models(problem: Problem, which: Bools, check: bool = True) -> tuple[Mode
 
 def independent_columns(problem: Problem, which: Bools) -> Ints:
     """The design columns that carry a model's rank: each one that is independent of those before it."""
-    if _clearly_independent(problem):
+    if _clearly_independent(problem, problem.columns):
         return np.flatnonzero(np.repeat(which, np.diff(problem.starts)))
     fitter = Fitter.of(problem)
     rank = fitter.fit(which[None], check=False)[0].size[0]
@@ -55,19 +55,36 @@ def independent_columns(problem: Problem, which: Bools) -> Ints:
 
 def redundant_terms(problem: Problem) -> Ints:
     """The terms that add no rank to those before them. None count as such if there are too few rows for them all."""
-    if problem.columns >= problem.n or _clearly_independent(problem):
+    if problem.columns >= problem.n or _clearly_independent(problem, problem.columns):
         return np.zeros(0, np.int64)
     basis = independent_columns(problem, np.ones(problem.terms, np.bool_))
     return np.flatnonzero(np.diff(np.searchsorted(basis, problem.starts)) == 0)
 
 
-def redundant_include() -> UsageError:
-    return UsageError("A term in include adds nothing to the others there. Leave the redundant ones out.")
+def full_rank(problem: Problem) -> int:
+    """That of all the columns."""
+    most = min(problem.columns, len(problem.factor) - (problem.intercept and len(problem.factor) <= problem.columns))
+    return (
+        most
+        if _clearly_independent(problem, most)
+        else len(independent_columns(problem, np.ones(problem.terms, np.bool_)))
+    )
+
+
+def refuse_idle_forced(problem: Problem) -> None:
+    if _has_idle_forced(problem):
+        raise UsageError("A term in include adds nothing to the others there. Leave the redundant ones out.")
+
+
+def _has_idle_forced(problem: Problem) -> bool:
+    if not problem.forced.any() or _clearly_independent(problem, problem.columns):
+        return False
+    return not fit_models(replace(problem, forced=np.zeros_like(problem.forced)), problem.forced[None])[1][0]
 
 
 def without_idle_forced(problem: Problem) -> Problem:
     """Stop forcing the terms that add nothing to the other forced ones in these rows."""
-    if not problem.forced.any() or fit_models(problem, problem.forced[None])[1][0]:
+    if not _has_idle_forced(problem):
         return problem
     forced, rank = problem.forced.copy(), len(independent_columns(problem, problem.forced))
     for term in np.flatnonzero(forced)[::-1]:
@@ -77,8 +94,9 @@ def without_idle_forced(problem: Problem) -> Problem:
     return replace(problem, forced=forced, needs=problem.needs[~idle[problem.needs[:, 1]]])
 
 
-def _clearly_independent(problem: Problem) -> bool:
-    pivots = np.abs(problem.factor.diagonal()[: problem.columns])
-    return len(pivots) == problem.columns and bool(
+def _clearly_independent(problem: Problem, count: int) -> bool:
+    """Whether the first so many columns are."""
+    pivots = np.abs(problem.factor.diagonal()[:count])
+    return len(pivots) == count and bool(
         pivots.min(initial=1.0) > SUSPECT_LENGTH and problem.noise.max(initial=0.0) < SUSPECT_LENGTH / SUSPECT
     )

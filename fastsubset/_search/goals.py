@@ -5,11 +5,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fastsubset._criteria import Rule
-from fastsubset._problem import Bools, Floats, Ints, Models, Problem
+from fastsubset._criteria import Rule, scores_of
+from fastsubset._problem import Bools, Floats, Models, Problem
 
-from .batches import no_models
-from .ties import order_by_size, order_models, widened
+from .batches import first_copies, no_models
+from .ties import order_by_size, order_models, widened, worst_tied
 
 _EAGER = 2000  # a pool of up to this many models is ranked after every batch
 
@@ -31,7 +31,7 @@ class Goal(Protocol):
     def accept(self, models: Models) -> None:
         """Take valid, exactly fitted models, some of which may be over the thresholds, and lower these."""
 
-    def promising(self, size: Ints, rss: Floats) -> Bools:
+    def promising(self, rough: Models) -> Bools:
         """Which of these rough fits from the warm start are worth an exact one."""
 
     def models(self) -> Models:
@@ -59,8 +59,8 @@ class BestBySize:
         if len(self._pool.size) <= max(_EAGER, 8 * self._waiting_count):
             self._rank()
 
-    def promising(self, size: Ints, rss: Floats) -> Bools:
-        return rss <= self.thresholds.rss[size]
+    def promising(self, rough: Models) -> Bools:
+        return rough.rss <= self.thresholds.rss[rough.size]
 
     def models(self) -> Models:
         if self._waiting:
@@ -79,7 +79,7 @@ class BestBySize:
         kept = (place < self.top) & (size < len(self._ceiling))
         pool, place = pool.take(order[kept]), place[kept]
         wanted = pool.rss <= self._ceiling[pool.size]
-        self._lower_ceiling(pool.size[wanted], pool.rss[wanted])
+        self._lower_ceiling(pool.take(wanted))
         wanted &= pool.rss <= self._ceiling[pool.size]
         last, rival = np.full(len(self._ceiling), np.inf), np.zeros_like(self.thresholds.rival)
         full = pool.take(wanted & (place == self.top - 1))
@@ -87,45 +87,57 @@ class BestBySize:
         self._pool = pool.take(wanted)
         self.thresholds = Thresholds(np.minimum(self._ceiling, widened(last, self._total)), last, rival)
 
-    def _lower_ceiling(self, size: Ints, rss: Floats) -> None:
+    def _lower_ceiling(self, models: Models) -> None:
         """Sizes do not compete here."""
 
 
 class BestByRules(BestBySize):
-    """The `top` models of each rule. A rule rises with RSS, so they are among the `top` of their sizes."""
+    """The `top` models of each rule. Unless one has a surcharge, they are among the `top` of their sizes."""
 
     def __init__(self, problem: Problem, sizes: range, top: int, rules: Sequence[Rule]) -> None:
         super().__init__(problem, sizes, top)
         self._rules, self._sizes = rules, np.array(sizes)
-        self._lower_ceiling(self._pool.size, self._pool.rss)
+        self._lower_ceiling(self._pool)
         self.thresholds = self.thresholds._replace(rss=self._ceiling)
 
-    def promising(self, size: Ints, rss: Floats) -> Bools:
-        wanted = super().promising(size, rss)
-        return wanted & (rss <= self._reach(size[wanted], rss[wanted])[size])
+    def promising(self, rough: Models) -> Bools:
+        wanted = super().promising(rough)
+        return wanted & (rough.rss <= self._reach(rough.take(wanted))[rough.size])
 
     def models(self) -> Models:
-        pool = super().models()
+        return self._winners(super().models())
+
+    def summary(self) -> str:
+        return f"best {scores_of(self._rules[0], self._pool).min(initial=np.inf):.8g}"
+
+    def _rank(self) -> None:
+        if all(rule.surcharge is None for rule in self._rules):
+            return super()._rank()
+        pool = Models.join([self._pool, *self._waiting])
+        pool = pool.take((pool.size >= self._sizes[0]) & (pool.size <= self._sizes[-1]))
+        self._pool, self._waiting, self._waiting_count = self._winners(pool.take(first_copies(pool.which))), [], 0
+        self._lower_ceiling(self._pool)
+        self.thresholds = self.thresholds._replace(rss=self._ceiling)
+        return None
+
+    def _winners(self, pool: Models) -> Models:
         orders = [order_models(pool, rule, self._total) for rule in self._rules]
         kept = np.zeros(len(pool.size), np.bool_)
         for rule, order in zip(self._rules, orders, strict=True):
             best = order[: self.top]
-            kept[best[rule.score(pool.rss[best], pool.size[best]) < np.inf]] = True
+            kept[best[scores_of(rule, pool.take(best)) < np.inf]] = True
         return pool.take(orders[0][kept[orders[0]]])
 
-    def summary(self) -> str:
-        return f"best {self._rules[0].score(self._pool.rss, self._pool.size).min(initial=np.inf):.8g}"
+    def _lower_ceiling(self, models: Models) -> None:
+        self._ceiling = np.minimum(self._ceiling, self._reach(models))
 
-    def _lower_ceiling(self, size: Ints, rss: Floats) -> None:
-        self._ceiling = np.minimum(self._ceiling, self._reach(size, rss))
-
-    def _reach(self, size: Ints, rss: Floats) -> Floats:
+    def _reach(self, models: Models) -> Floats:
         """For each size, the largest RSS that could join some rule's top among these models."""
         sizes, reach = self._sizes, np.zeros(len(self._ceiling))
         for rule in self._rules:
             value = np.inf
-            if len(size) >= self.top:
-                value = np.partition(rule.score(widened(rss, self._total), size), self.top - 1)[self.top - 1]
+            if len(models.size) >= self.top:
+                value = np.partition(worst_tied(rule, models, self._total), self.top - 1)[self.top - 1]
             if value < np.inf:
                 reach[sizes] = np.maximum(reach[sizes], rule.threshold(value, sizes))
             else:

@@ -13,7 +13,7 @@ from fastsubset._kernels.workspace import new_climb, new_workspace
 from fastsubset._problem import RSS_FLOOR, Floats, Models, Problem
 
 from .engine import Task
-from .fitting import Fitter, redundant_include
+from .fitting import Fitter, refuse_idle_forced
 from .goals import Goal, Thresholds
 from .packing import pack_columns, pack_terms, root_state
 from .polish import Polisher, Starts
@@ -35,8 +35,7 @@ class LinearEngine:
 
     def root(self) -> Task:
         problem = self.problem
-        if problem.forced.any() and not self.fitter().fit(problem.forced[None])[1][0]:
-            raise redundant_include()
+        refuse_idle_forced(problem)
         floor = max((least_rss(problem) / problem.total) ** 0.5 - TIE, 0.0) ** 2
         return Task(root_state(problem), self.sizes[0], self.sizes[-1], floor)
 

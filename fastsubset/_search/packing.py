@@ -15,7 +15,9 @@ def pack_terms(problem: Problem) -> Terms:
     if len(problem.needs) or len(problem.clashes):
         causes, implied = _implications(problem)
         links, clique = np.searchsorted(causes, np.arange(2 * count + 1)), cliques(problem)
-    return Terms(count, problem.columns > count, np.array(problem.starts, np.int64), links, implied, clique)
+    starts, forced = np.array(problem.starts, np.int64), problem.forced.astype(np.uint8)
+    margins = len(set(problem.needs[:, 1].tolist()))
+    return Terms(count, problem.columns > count, margins, starts, forced, links, implied, clique)
 
 
 def pack_columns(problem: Problem, gram: bool = False) -> Columns:

@@ -39,8 +39,8 @@ class BestByScore:
             limit = np.where(np.arange(self._sizes.stop) <= size, score + tie, np.nextafter(score - tie, -np.inf))
             self.thresholds = Thresholds(limit, last, rival)
 
-    def promising(self, size: Ints, rss: Floats) -> Bools:
-        return np.ones(len(size), np.bool_)
+    def promising(self, rough: Models) -> Bools:
+        return np.ones(len(rough.size), np.bool_)
 
     def models(self) -> Models:
         return self._pool

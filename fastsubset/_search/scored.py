@@ -10,7 +10,7 @@ from fastsubset._criteria.columnwise import Complexity, log_ones
 from fastsubset._criteria.focused import Risk
 from fastsubset._criteria.leverage import WHOLE_LEVERAGE, ByRows, Sandwich
 from fastsubset._errors import UsageError
-from fastsubset._kernels.layout import TALLY, Hits
+from fastsubset._kernels.layout import TALLY, Hits, most_terms
 from fastsubset._kernels.memory import aligned, round_up
 from fastsubset._kernels.scored import layout
 from fastsubset._kernels.scored.finish import table_size
@@ -34,7 +34,7 @@ class ScoredEngine:
     def __init__(self, problem: Problem, sizes: range, rule: ColumnRule) -> None:
         self.linear = LinearEngine(replace(problem, rows=None), sizes)
         self.problem, self.sizes = self.linear.problem, sizes
-        self.levels = min(problem.terms, sizes[-1]) + 2
+        self.levels = most_terms(self.linear.terms, sizes[-1]) + 2
         if self.levels * 2 * len(problem.factor) * (problem.columns + len(problem.factor)) > MAX_STACK:
             raise UsageError(
                 f"This criterion cannot search {problem.columns} columns up to size {sizes[-1]}: it would need too "

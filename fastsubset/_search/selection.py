@@ -9,7 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsubset._criteria import EIC, BaseCriterion, ColumnCriterion, ColumnRule, Rule, SelectOnly, Setting, penalised
+from fastsubset._criteria import (
+    EIC,
+    BaseCriterion,
+    ColumnCriterion,
+    ColumnRule,
+    Rule,
+    SelectOnly,
+    Setting,
+    penalised,
+    scores_of,
+)
 from fastsubset._criteria.columnwise import Complexity
 from fastsubset._errors import UsageError
 from fastsubset._glm_problem import GlmProblem
@@ -34,7 +44,8 @@ class Column(NamedTuple):
 
     values: Floats  # as users see them
     best: int | None  # its winner's row, if it has one
-    errors: Floats | None = None  # Monte Carlo standard errors
+    errors: Floats | None  # Monte Carlo standard errors
+    by_rss: bool  # whether, within a size, the least RSS wins
 
 
 class Selection(NamedTuple):
@@ -71,14 +82,14 @@ def select_models(setting: Setting, criteria: Mapping[str, BaseCriterion], top: 
             order, values = order_scored(models, scores, scored[name]), scored[name].report(scores)
         else:
             rule = rules[name] if name in rules else resampled[name].rule
-            scores = rule.score(models.rss, models.size)
+            scores = scores_of(rule, models)
             ranked = len(searches) == 1 and not orders
             order = np.arange(len(scores)) if ranked else order_models(models, rule, problem.total)
             values = criterion.report(scores)
         orders.append(order)
         best = int(np.flatnonzero(orders[0] == order[0])[0]) if np.isfinite(scores).any() else None
         errors = resampled[name].errors[models.size[orders[0]]] if name in resampled else None
-        columns[name] = Column(values[orders[0]], best, errors)
+        columns[name] = Column(values[orders[0]], best, errors, name not in scored and rule.surcharge is None)
     return Selection(found._replace(models=models.take(orders[0])), columns, interrupted)
 
 
@@ -139,7 +150,7 @@ def _run_each(problem: Problem, searches: list[Callable[[Controls], Found]], con
     for place, search in enumerate(searches):
         own = controls.remaining(start, 1 / (len(searches) - place))
         if place and controls.checkpoint is not None and controls.subject is not None:
-            own = own.about(problem, **controls.subject.choices, search=place + 1)
+            own = own.about(problem, controls.subject.capped, **controls.subject.choices, search=place + 1)
             own = replace(own, checkpoint=f"{os.fspath(controls.checkpoint)}.{place + 1}")
         try:
             parts.append(search(own))

@@ -18,8 +18,8 @@ _GLM_COST = 1e4  # of a binomial or Poisson fit, in models of least squares
 
 
 def size_range(problem: Problem, min_size: int | None, max_size: int | None) -> range:
-    """The sizes within the caller's limits that leave a residual degree of freedom."""
-    most = min(problem.columns, math.ceil(problem.n) - 1 - problem.intercept)
+    """The sizes within the caller's limits. A family that estimates its dispersion needs a row to spare for that."""
+    most = min(problem.columns, math.ceil(problem.n) - problem.intercept - (not isinstance(problem, GlmProblem)))
     if most < 0:
         raise UsageError("No model leaves a residual degree of freedom. Add rows.")
     if (min_size or 0) > most:

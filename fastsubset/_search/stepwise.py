@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsubset._criteria import Rule, least_rss
+from fastsubset._criteria import Rule, least_rss, scores_of
 from fastsubset._glm_problem import GlmProblem
 from fastsubset._problem import RSS_FLOOR, Bools, Floats, Ints, Models, Problem
 from fastsubset._search import Found, order_models, size_range
 from fastsubset._search.driver import deadline_after
-from fastsubset._search.fitting import redundant_include
+from fastsubset._search.fitting import refuse_idle_forced
 from fastsubset._search.tableau import GlmTableau, Tableau
 
 _TIE = 1e-11  # the share of the current RSS within which two moves tie
@@ -34,6 +34,7 @@ class Walk:
     """A model that moves within the constraints, and the record of its moves."""
 
     def __init__(self, problem: Problem, deadline: float) -> None:
+        refuse_idle_forced(problem)
         self._problem = problem
         self._deadline = deadline
         self._model = GlmTableau(problem) if isinstance(problem, GlmProblem) else Tableau(problem)
@@ -41,8 +42,6 @@ class Walk:
         self._fixed[problem.needs[problem.forced[problem.needs[:, 0]], 1]] = True
         for term in np.flatnonzero(self._fixed).tolist():
             self._model.toggle(term)
-        if not self._model.is_valid():
-            raise redundant_include()
         # A term that would leave the model invalid stays barred until something is dropped.
         self._barred = np.zeros(problem.terms, dtype=np.bool_)
         self.steps: list[tuple[Bools, int, float, int]] = []
@@ -91,8 +90,9 @@ class Walk:
             # The preview can be off by rounding, so the move is judged again on what it really gave.
             foreseen = model.size == size[pick]
             rss[pick], size[pick] = model.rss, model.size
-            self._barred[term] = model.held[term] and not model.is_valid()
-            if self._barred[term] or model.size == before or cost(rss, size)[pick] == np.inf:
+            valid = model.is_valid()
+            self._barred[term] = model.held[term] and not valid
+            if not valid or model.size == before or cost(rss, size)[pick] == np.inf:
                 size[pick] = before  # out of the running
             elif foreseen or term in tried:
                 self._barred &= model.held[term]
@@ -129,7 +129,7 @@ def walk_by_rules(
     visited = _distinct(path.models, sizes)
     kept, gap = np.zeros(len(visited.size), dtype=np.bool_), 0.0
     for rule in rules:
-        scores = rule.score(visited.rss, visited.size)
+        scores = scores_of(rule, visited)
         best = [row for row in order_models(visited, rule, problem.total) if scores[row] < np.inf][:top]
         kept[best] = True
         if best:
@@ -141,13 +141,20 @@ def walk_by_rules(
 def _descend(walk: Walk, rule: Rule, sizes: range, *, add: bool, drop: bool) -> None:
     """Move by RSS to a size at which the rule applies, and then by the rule."""
 
+    def after(rss: Floats, size: Ints) -> Floats:
+        """The score of the present model, or of one move from it."""
+        if rule.surcharge is None:
+            return rule.score(rss, size)
+        count = np.count_nonzero(walk.steps[-1][0] & rule.surcharge.free) + np.sign(size - walk.steps[-1][1])
+        return rule.score(rss, size) + rule.surcharge.at(count.clip(0, len(rule.surcharge.penalty) - 1), size)
+
     def score() -> float:
-        return rule.score(np.array([walk.rss]), np.array([walk.size]))[0] if walk.size in sizes else math.inf
+        return after(np.array([walk.rss]), np.array([walk.size]))[0] if walk.size in sizes else math.inf
 
     def cost(current: float, held: int, rss: Floats, size: Ints) -> Floats:
         # A larger model must be better by more than rounding.
-        better = rule.score(np.where(size > held, rss * (1 + _TIE), rss), size) <= current
-        return np.where(better & _within(size, sizes), rule.score(rss, size), np.inf)
+        better = after(np.where(size > held, rss * (1 + _TIE), rss), size) <= current
+        return np.where(better & _within(size, sizes), after(rss, size), np.inf)
 
     while score() == math.inf:
         reach = range(sizes.stop) if add else range(sizes.start, walk.size)

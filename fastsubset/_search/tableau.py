@@ -20,7 +20,7 @@ class Tableau:
     def __init__(self, problem: Problem) -> None:
         self.held = np.zeros(problem.terms, dtype=np.bool_)
         self.size = 0
-        self._total = problem.total
+        self._total, self._forced, self._needs = problem.total, problem.forced, problem.needs
         self._starts = problem.starts
         self._widths = np.diff(problem.starts)
         self._owner = np.repeat(np.arange(problem.terms), self._widths)
@@ -46,8 +46,12 @@ class Tableau:
             self._enter(column)
 
     def is_valid(self) -> bool:
-        """Whether each term adds rank to the rest."""
-        return self.size == self._widths[self.held].sum() or bool(self._losses(np.flatnonzero(self.held))[1].all())
+        """Whether each term that could leave adds rank to the rest."""
+        if self.size == self._widths[self.held].sum():
+            return True
+        loose = self.held & ~self._forced
+        loose[self._needs[self.held[self._needs[:, 0]], 1]] = False
+        return bool(self._losses(np.flatnonzero(loose))[1].all())
 
     def preview(self, terms: Ints) -> tuple[Floats, Ints]:
         """The RSS and size that toggling each of the terms would give."""

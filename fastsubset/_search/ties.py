@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastsubset._criteria import Rule
+from fastsubset._criteria import Rule, scores_of
 from fastsubset._problem import RSS_FLOOR, Bools, Floats, Ints, Models
 
 # Ties are judged on a residual's length, which rounding shifts by a fixed share of the response's however good the fit.
@@ -16,11 +16,16 @@ def widened(rss: Floats, total: float, ties: float = 1.0) -> Floats:
     return (np.sqrt(rss) + ties * TIE * math.sqrt(total)) ** 2
 
 
+def worst_tied(rule: Rule, models: Models, total: float) -> Floats:
+    """For each model, the highest score that ties with its own."""
+    return scores_of(rule, models._replace(rss=widened(models.rss, total)))
+
+
 def order_models(models: Models, rule: Rule, total: float) -> Ints:
     """The rows from best to worst. `total` is the RSS of the model without terms."""
-    scores = rule.score(models.rss, models.size)
+    scores = scores_of(rule, models)
     order = np.argsort(scores)
-    tied = scores[order[1:]] <= rule.score(widened(models.rss, total), models.size)[order[:-1]]
+    tied = scores[order[1:]] <= worst_tied(rule, models, total)[order[:-1]]
     return break_ties(models, order, tied)
 
 

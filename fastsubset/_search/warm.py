@@ -7,7 +7,7 @@ import numpy as np
 from fastsubset._criteria import least_rss
 from fastsubset._kernels.layout import Terms
 from fastsubset._kernels.warm import BARRED, Climb, climb_towards
-from fastsubset._problem import RSS_FLOOR, Problem
+from fastsubset._problem import RSS_FLOOR, Models, Problem
 
 from .fitting import Fitter
 from .goals import Goal
@@ -61,6 +61,6 @@ def _hand_over(climb: Climb, fitter: Fitter, goal: Goal, total: float) -> None:
             neighbours[np.arange(len(rows)), moved] = step > 0
             which, rss = np.vstack([which, neighbours]), np.append(rss, rss[rows] - gain[rows, moved])
             size = np.append(size, np.clip(size[rows] + step, 0, climb.largest))
-    promising = goal.promising(size, np.maximum(rss, RSS_FLOOR) * total)
+    promising = goal.promising(Models(which, size, np.maximum(rss, RSS_FLOOR) * total))
     if promising.any():
         goal.accept(fitter.valid(which[promising]))

@@ -13,8 +13,9 @@ from fastsubset._errors import UsageError
 from fastsubset._families import BY_NAME
 from fastsubset._input import Design, Moments, prepare
 from fastsubset._options import Options
-from fastsubset._search import setting_of, size_range
 from fastsubset._search.glm import glm_problem
+
+from .capping import setting_for
 
 Criteria = dict[str, BaseCriterion]
 
@@ -36,5 +37,4 @@ def prepare_search(X: Any, y: Any, request: Options, criteria: Criteria) -> tupl
         if isinstance(value, SelectOnly) and request.method != "exhaustive":
             raise UsageError(f"{name} has only an exact search, so it does not work with method={request.method!r}.")
     design = design_of(X, y, request, criteria.values())
-    sizes = size_range(design.problem, request.min_size, request.max_size)
-    return design, setting_of(design.problem, sizes, design.encoder)
+    return design, setting_for(*design, request, capped=bool(criteria))

@@ -6,7 +6,6 @@ from typing import Any
 
 from fastsubset._criteria import (
     FIC,
-    ColumnCriterion,
     Setting,
 )
 from fastsubset._glm_problem import GlmProblem
@@ -34,18 +33,15 @@ def select_by(
     problem, interrupted, steps = design.problem, False, None
     warn_of_redundancy(design)
     if request.method == "exhaustive":
-        controls = request.controls.about(problem, family=request.family, criteria=criteria)
+        controls = request.controls.about(problem, setting.cap is not None, family=request.family, criteria=criteria)
         found, columns, interrupted = select_models(setting, criteria, request.top, controls)
-        ratings: Ratings = {
-            name: Rating(value, *columns[name], by_rss=not isinstance(value, ColumnCriterion))
-            for name, value in criteria.items()
-        }
+        ratings: Ratings = {name: Rating(value, *columns[name]) for name, value in criteria.items()}
     else:
         rules = [criterion.bind(setting) for criterion in criteria.values()]
         found, path = walk_by_rules(problem, setting.sizes, request.top, rules, request.method, request.time_limit)
         ratings = rate(criteria, rules, found.models, problem.total, ranked=True)
         steps = Steps(path, rate(criteria, rules, path.models, problem.total))
-    origin = origin_of(design, request, found)
+    origin = origin_of(design, request, found, cap=setting.cap)
     if focused := [value for value in criteria.values() if isinstance(value, FIC)]:
         origin = origin._replace(unit="FIC" if len(focused) == len(criteria) else "-2 log L, or in FIC")
     result = finish(Result(origin, found.models, ratings, steps))
@@ -61,10 +57,12 @@ def interrupt_with(result: object) -> KeyboardInterrupt:
     return interrupt
 
 
-def origin_of(design: Design, request: Options, found: Found, ridge: float = 0.0, fitted: bool = True) -> Origin:
+def origin_of(
+    design: Design, request: Options, found: Found, ridge: float = 0.0, fitted: bool = True, cap: int | None = None
+) -> Origin:
     """It has no rows, so binomial and Poisson models are fitted now, if `fitted`."""
     problem = design.problem if design.problem.rows is None else replace(design.problem, rows=None)
-    origin = Origin(problem, design.encoder, request.method, bool(found.proven), float(found.gap), ridge)
+    origin = Origin(problem, design.encoder, request.method, bool(found.proven), float(found.gap), ridge, cap=cap)
     if fitted and isinstance(design.problem, GlmProblem):
         return origin._replace(fits=keep_fits(design.problem, found.models))
     return origin

@@ -2,7 +2,6 @@
 
 from fastsubset._criteria import (
     EXACT_FIT,
-    Setting,
 )
 from fastsubset._errors import UsageError, warn
 from fastsubset._glm_problem import GlmProblem
@@ -13,15 +12,6 @@ from fastsubset._search import redundant_terms
 _NAMED_IN_WARNING = 20
 
 
-def refuse_saturation(setting: Setting) -> None:
-    problem = setting.problem
-    if problem.columns + problem.intercept >= problem.n and setting.largest.size[0] + problem.intercept >= problem.n:
-        raise UsageError(
-            f"The {problem.columns} columns can fit the {problem.n:g} rows exactly, so BIC would favour a model that "
-            "nearly does. Set max_size, or name a criterion, such as 'aicc' or 'ebic'."
-        )
-
-
 def warn_of_redundancy(design: Design) -> None:
     redundant = redundant_terms(design.problem)
     if len(redundant):
@@ -29,7 +19,7 @@ def warn_of_redundancy(design: Design) -> None:
         more = f" and {len(redundant) - _NAMED_IN_WARNING} more" if len(redundant) > _NAMED_IN_WARNING else ""
         message = (
             f"Redundant terms, each constant or a combination of earlier ones: {names}{more}. "
-            "They stay candidates, but no model holds a term that adds nothing to its others."
+            "They stay candidates, but no model holds one that adds nothing, unless as a margin."
         )
         warn(message)
 

@@ -11,13 +11,13 @@ from ..compile import inline, kernel
 from ..elementary import clear
 from ..fit import Fits, fit
 from ..lanes import DOUBLES, below, dot, load, store, subtract, total, zeros
-from ..layout import FREE, IN, Columns, Factor, Terms
+from ..layout import FREE, IN, OUT, Columns, Factor, Terms
 from ..memory import Pointer, at
 from .elementary import fraction, scramble
 from .layout import NEVER, Block, Sums, Tail, Weighting
 from .tail import arrange, ascend, descend, entry, score, weigh
 
-INVALID, DEPENDENT = -1, -2  # a fixed term adds no rank; a free column adds none
+INVALID, DEPENDENT = -1, -2  # a fixed term is idle; a free column adds no rank, or a free term decides validity
 AMPLIFICATION = 1e6  # the most by which a tail may multiply the rounding error of an RSS
 _HEADROOM = 30.0  # a new peak is set this much too high, so that the sums are seldom rescaled
 
@@ -33,6 +33,16 @@ def fit_one(terms: Terms, columns: Columns, factor: Factor, block: Block, state:
 
 
 @kernel
+def _has_free_dependent(terms: Terms, state: Pointer) -> bool:
+    """Whether a FREE term needs one that is IN, which may be idle in the models without the former."""
+    for term in range(terms.p):
+        for link in range(terms.links[2 * term + OUT], terms.links[2 * term + OUT + 1] if state[term] == IN else 0):
+            if state[terms.implied[link] >> 1] == FREE:
+                return True
+    return False
+
+
+@kernel
 def factorise(terms: Terms, columns: Columns, factor: Factor, block: Block, state: Pointer, width: int) -> int:
     """The QR of the IN columns and, unless `width` is 0, the FREE ones. Returns the rank of the former, or a fault."""
     fixed = 0
@@ -42,8 +52,11 @@ def factorise(terms: Terms, columns: Columns, factor: Factor, block: Block, stat
         rank = fixed = qr.span(columns, factor, count, count)
         while fixed and factor.basis[fixed - 1] >= held:
             fixed -= 1
-        if fixed < held and not checked and not (terms.grouped and fit_one(terms, columns, factor, block, state)):
-            return INVALID
+        if fixed < held and not checked:
+            if not fit_one(terms, columns, factor, block, state):
+                return INVALID
+            if _has_free_dependent(terms, state):
+                return DEPENDENT
         if rank - fixed < width:
             return DEPENDENT
         if fixed == held:  # otherwise the check has overwritten the QR

@@ -11,6 +11,7 @@ from ..compile import inline, kernel
 from ..lanes import DOUBLES, dot, store, zeros
 from ..layout import FREE, IN, OUT, Columns, Factor, Terms
 from ..memory import Pointer
+from ..states import is_required
 from .block import AMPLIFICATION, add_moments, keep, key_of, raise_peak
 from .elementary import UNDERFLOW, fraction, scramble
 from .layout import NEVER, Block, Sums, Tail, Weighting
@@ -88,6 +89,9 @@ def add_fan(
     count = qr.take(terms, columns, factor, state, FREE, fixed)
     if qr.span(columns, factor, fixed, count) < fixed:
         return
+    for index in range(fixed, count if terms.margins else 0):  # a margin that adds no rank needs no room
+        if is_required(terms, state, factor.owner[index]) and qr.adds_rank(columns, factor, index, fixed) <= 0.0:
+            return
     y, most, width = qr.column(columns, factor, count), qr.tail(columns, factor, count, fixed) ** 2, 0
     for index in range(fixed, count):
         term = factor.owner[index]

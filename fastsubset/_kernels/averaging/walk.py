@@ -4,7 +4,7 @@ from ..compile import entry
 from ..layout import FREE, IN, Columns, Factor, Terms
 from ..memory import at, copy, pointers
 from ..states import decide
-from .block import INVALID, add_block, factorise
+from .block import DEPENDENT, INVALID, add_block, factorise
 from .fan import add_fan
 from .layout import LEAVES, TAIL_COLUMNS, TAIL_TERMS, Block, Sums, Tail, Walk, Weighting
 
@@ -47,7 +47,7 @@ def enumerate_models(
             width *= not full
             fixed = factorise(terms_, columns_, factor_, block_, state, width)
             budget -= 200.0 + (held + width) ** 2 * (5.0 + 0.1 * columns.stride) + (3 << free if width else 0)
-            if fixed == INVALID or fixed > head.high:
+            if fixed == INVALID or fixed > head.high or full and fixed == DEPENDENT and block_.size[0] > head.high:
                 done = True
             elif fixed >= 0 and (not full or not free or fixed == head.high):
                 done = add_block(terms_, columns_, factor_, weighting_, tail_, block_, sums_, state, fixed, width)

@@ -108,7 +108,7 @@ def _walk(context: Context, node: Node) -> int:
     """Try the model of the terms that are IN, and go on to add the others one by one."""
     terms, head, limits, sample = context.terms, node.head, context.limits, context.sample
     head.size, idle = take_basis(terms, context.columns, context.factor, sample, context.newton, node.state)
-    if idle > 0 or head.size > head.high:
+    if idle or head.size > head.high:
         return DEAD
     floor, enough = head.floor, reach(head, limits.length[head.size])
     if head.size >= head.low and floor < enough:
@@ -154,7 +154,7 @@ def _open(context: Context, node: Node) -> int:
             scratch.widths[node.term[index]] += 1
         copy(node.term, newton.source, count)
         head.free = count
-    elif not terms.grouped and context.tactics.related > 0.0:
+    elif not terms.grouped and not terms.margins and context.tactics.related > 0.0:
         note.relations = find_relations(terms, context.columns, context.factor, sample, context.anchors, node)
         if note.relations:
             head.kind, rank = BACKWARD, count - sample.intercept

@@ -7,7 +7,7 @@ from ..elementary import clear
 from ..lanes import DOUBLES, copy_lanes, load, total, zeros
 from ..layout import IN, Columns, Factor, Terms
 from ..memory import Pointer, at, copy, pointers
-from ..qr import span, take
+from ..qr import has_idle_term, span, take
 from .layout import CONVERGED, PARKED, SEPARATED, UNSETTLED, Newton, Sample
 from .newton import begin, find_step, recall, restore, take_step
 from .products import combine
@@ -36,20 +36,17 @@ class Fits(NamedTuple):
 @kernel
 def take_basis(
     terms: Terms, columns: Columns, factor: Factor, sample: Sample, newton: Newton, state: Pointer
-) -> tuple[int, int]:
+) -> tuple[int, bool]:
     """Give the fit the intercept and the columns that carry the rank of the terms that are IN.
 
-    Returns that rank, and how many of the terms add none to those before them.
+    Returns that rank, and whether an idle term leaves no valid model.
     """
     count = take(terms, columns, factor, state, IN, 0)
-    rank, idle = span(columns, factor, count, count), 0
+    rank = span(columns, factor, count, count)
     newton.source[0] = sample.p
-    for index in range(count):
-        idle += index == 0 or factor.owner[index] != factor.owner[index - 1]
     for row in range(rank):
         newton.source[sample.intercept + row] = factor.source[factor.basis[row]]
-        idle -= row == 0 or factor.owner[factor.basis[row]] != factor.owner[factor.basis[row - 1]]
-    return rank, idle
+    return rank, has_idle_term(terms, factor, state, count, rank)
 
 
 @kernel

@@ -52,7 +52,6 @@ class Sample(NamedTuple):
     rounding: float  # of a deviance
     values: Pointer  # one row per column, less its median if there is an intercept
     owner: Pointer  # per column: its term
-    forced: Pointer  # per term
     y: Pointer
     weight: Pointer  # over the null deviance
     trials: Pointer  # the weight of one of its copies, in the caller's units

@@ -69,7 +69,7 @@ def note_circuits(terms: Terms, sample: Sample, anchors: Anchors, level: int) ->
             if entries[source] != 0.0:
                 length += 1
                 circuit[length] = source
-                loose &= not is_linked(terms, source) and not sample.forced[source]
+                loose &= not is_linked(terms, source) and not terms.forced[source]
         circuit[0] = length
         circuit = at(circuit, (length + 1) * loose)
     circuit[0] = 0

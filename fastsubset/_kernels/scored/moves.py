@@ -8,6 +8,7 @@ from ..compile import inline, kernel
 from ..lanes import DOUBLES, load, magnitude, store, subtract
 from ..layout import IN, Terms
 from ..memory import at
+from ..states import is_required
 from .layout import COMPLEXITY, LEAVE_ONE_OUT, Node, Recipe, Root, Sample, Stack
 from .rows import add_leverage
 
@@ -81,11 +82,11 @@ def settle(terms: Terms, recipe: Recipe, root: Root, sample: Sample, stack: Stac
     """Take or drop the first term, as its state says. False if that leaves no model."""
     head = node.head
     term, size = term_at(root, node, head.column), head.size
-    width = terms.starts[term + 1] - terms.starts[term]
+    width, required = terms.starts[term + 1] - terms.starts[term], is_required(terms, node.state, term)
     for _ in range(width):
         # A lone column that is wrongly taken as independent only leads to models that are refused when refitted.
         own = root.matrix[(root.height + 1) * root.stride + place_of(node, head.column)]
-        noise = node.noise[head.column] if width > 1 else own
+        noise = node.noise[head.column] if width > 1 or terms.margins else own
         pivot = node.matrix[head.size * root.stride + head.column] if head.size < head.bottom else 0.0
         if node.state[term] != IN or abs(pivot) <= NOISE_FACTOR * noise:
             drop_column(root, node)
@@ -94,7 +95,8 @@ def settle(terms: Terms, recipe: Recipe, root: Root, sample: Sample, stack: Stac
     if node.state[term] != IN:
         return True
     head.fresh = 1
-    return size < head.size <= head.high and (recipe.kind != COMPLEXITY or head.size == size + width)
+    least = width if recipe.kind == COMPLEXITY else 0 if required else 1
+    return size + least <= head.size <= head.high
 
 
 @inline

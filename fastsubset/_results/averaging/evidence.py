@@ -26,12 +26,13 @@ def model_of(table: Result, which: Bools, role: str = "The model") -> Model:
         return table.model(int(rows[0]))
     models, valid = fit_models(problem, which[None])
     orphans = which[problem.needs[:, 0]] & ~which[problem.needs[:, 1]]
+    spare = problem.n - models.size[0] - problem.intercept
     faults = {
         "lacks a term of `include`": (problem.forced & ~which).any(),
         "has an interaction without its margins": orphans.any(),
         "has terms that exclude each other": which[problem.clashes].all(axis=1).any(),
         "has a term that adds nothing to its others": not valid[0],
-        "leaves no residual degree of freedom": models.size[0] + problem.intercept >= problem.n,
+        "leaves no residual degree of freedom": table.family == "gaussian" and spare <= 0,
     }
     for fault, present in faults.items():
         if present:

@@ -217,6 +217,7 @@ class Average(Listing):
             "family": self.family,
             "n": self.n,
             "criterion": self.criterion,
+            "size_cap": self.size_cap,
         }
         document |= {"within": self._extent.label, "method": self.method, "exact": self.exact, "count": self.count}
         document |= {"converged": self.converged, "rhat": self.rhat, "proven": self.proven, "gap": self.gap}
@@ -276,4 +277,5 @@ class Average(Listing):
         notes = ["coef counts an absent term as 0; conditional_coef averages only the models that hold it."]
         if hidden := len(self._fit.labels) - len(estimates[""]):
             notes.append(f"{hidden} more rows are in .coefficients.")
-        return page_of_models([heading, *self._status], self._columns, most), Page([], estimates, "", notes)
+        lines = [heading, *self._status, *self._origin.cap_note]
+        return page_of_models(lines, self._columns, most), Page([], estimates, "", notes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastsubset._criteria import ColumnRule, Rule
+from fastsubset._criteria import ColumnRule, Rule, scores_of
 from fastsubset._errors import UsageError
 from fastsubset._problem import Bools, Floats, Ints, Models, Problem
 
@@ -15,7 +15,7 @@ from ..driver import Controls
 from ..goals import Thresholds
 from ..ranking import order_scored
 from ..selection import find_scored
-from ..ties import widened
+from ..ties import worst_tied
 
 SET_LIMIT = 2**20  # models
 _TIE = 1e-6  # the most that rounding may widen a window; at an exact fit, ties are wider than most windows
@@ -30,10 +30,10 @@ class ByRss:
     total: float
 
     def score(self, models: Models) -> Floats:
-        return self.rule.score(models.rss, models.size)
+        return scores_of(self.rule, models)
 
     def tie(self, scores: Floats, models: Models) -> Floats:
-        return self.rule.score(widened(models.rss, self.total), models.size) - scores
+        return worst_tied(self.rule, models, self.total) - scores
 
     def report(self, scores: Floats) -> Floats:
         return scores
@@ -68,11 +68,11 @@ class Window:
         if self._count > max(_EAGER, min(3 * self._sifted, SET_LIMIT + SET_LIMIT // 8)):
             self._sift()
 
-    def promising(self, size: Ints, rss: Floats) -> Bools:
-        wanted = rss <= self.thresholds.rss[size]
+    def promising(self, rough: Models) -> Bools:
+        wanted = rough.rss <= self.thresholds.rss[rough.size]
         if not isinstance(self._rule, ByRss) or not wanted.any():
             return wanted
-        scores = self._rule.rule.score(rss, size)
+        scores = self._rule.score(rough)
         return wanted & (scores <= scores[wanted].min() + self._delta)
 
     def models(self) -> Models:

@@ -78,7 +78,6 @@ def pack(problem: GlmProblem) -> Packed:
         rounding=float(4 * np.finfo(float).eps * weight @ magnitudes),
         values=values.reshape(-1),
         owner=np.append(np.repeat(np.arange(problem.terms), np.diff(problem.starts)), problem.terms),
-        forced=problem.forced.astype(np.uint8),
         y=y,
         weight=weight,
         trials=trials,
