@@ -77,3 +77,14 @@ def test_leaps_agrees_and_is_stopped_at_the_cap(capsys):
         pytest.skip("R's leaps is not installed")
     assert main([f"{EXAMPLE}:bic", "skewed9", "--peers", "leaps", "--repeats", "1"]) == 0
     assert capsys.readouterr().out.count("| same") == 2
+
+
+def test_lmsubsets_agrees(capsys):
+    case = Case("toep8", "size")
+    data = case.load()
+    try:
+        assert len(time_solver(PEERS["lmSubsets"], data, case.goal_for(data), cap=60).subsets) == 8
+    except NotInstalled:
+        pytest.skip("R's lmSubsets is not installed")
+    assert main([f"{EXAMPLE}:bic", "skewed9:2-4", "--peers", "lmSubsets", "--repeats", "1"]) == 0
+    assert capsys.readouterr().out.count("| same") == 2

@@ -8,11 +8,12 @@ solvers <- list(
     summary(fit)$which[, colnames(x), drop = FALSE]
   },
   lmSubsets = function(x, y, smallest, largest, criterion) {
-    # Its sizes count the intercept.
+    # The intercept is a column that is always included, and its sizes count it.
+    design <- cbind(intercept = 1, x)
     fit <- if (criterion == "none") {
-      lmSubsets::lmSubsets(x, y, nmin = smallest + 1, nmax = largest + 1)
+      lmSubsets::lmSubsets_fit(design, y, include = 1, nmin = smallest + 1, nmax = largest + 1)
     } else {
-      lmSubsets::lmSelect(x, y, penalty = toupper(criterion))
+      lmSubsets::lmSelect_fit(design, y, include = 1, penalty = toupper(criterion))
     }
     na.omit(as.matrix(fit$subset)[, colnames(x), drop = FALSE])
   }
