@@ -108,7 +108,7 @@ def test_standard_input(monkeypatch):
         assert_clean(pd.concat(opened.chunks(opened.names)))
 
 
-@pytest.mark.parametrize("foot", ["104259.125,Total,31", "103639.125,,31", "Source: the registry"])
+@pytest.mark.parametrize("foot", ["103639.125,Total,31", "103639.125,,31", "103639.13,Total:,", "Source: the registry"])
 def test_a_foot_is_left_out_with_a_warning(read, foot):
     with pytest.warns(FastSubsetWarning, match="Row 10 holds"):
         assert_clean(read(CSV + foot + "\n"))

@@ -175,6 +175,8 @@ def _add_file(parser: ArgumentParser) -> None:
     add("--separator", type=_separator, metavar="CHARACTER", help="between cells; or the word tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
     add("--header-row", type=_row, metavar="N", help="the row of column names; the first row is 1")
+    skipped = "rows to leave out, such as units under the header: 2, or 2-3,40"
+    add("--skip-rows", type=_rows, action="extend", default=[], metavar="ROWS", help=skipped)
     add("--missing", action="append", default=[], metavar="TEXT", help="one more mark of a missing value, such as ?")
     add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="such as cp1252 (default: utf-8)")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
@@ -205,6 +207,14 @@ def _row(text: str) -> int:
     if not text.isdecimal() or not 1 <= int(text) <= 100_000:
         raise ArgumentTypeError(f"{text!r} is not a row from 1 to 100,000")
     return int(text)
+
+
+def _rows(text: str) -> list[range]:
+    ends = [re.fullmatch(r" *(\d{1,18})(?:-(\d{1,18}))? *", item) for item in text.split(",")]
+    rows = [range(int(end[1]), int(end[2] or end[1]) + 1) if end else range(0) for end in ends]
+    if not all(span and span.start for span in rows):
+        raise ArgumentTypeError(f"{text!r} is not a list of rows, such as 2 or 2-3,40. The first row is 1")
+    return rows
 
 
 def _encoding(text: str) -> str:

@@ -31,6 +31,7 @@ _PLAIN = (
     "checkpoint",
     "progress",
 )
+_FACTOR = re.compile(r"(C|factor|as\.factor)\((\w+|`[^`]*`)[,)]")
 _POSITION = re.compile(r"row (\d+) \(counting from 0\)")
 
 
@@ -59,7 +60,8 @@ def read_request(args: Namespace, keep_rows: bool = False) -> Request:
     """
     options = {name: getattr(args, name) for name in _PLAIN}
     family = read_options(options).family  # a slip is reported before a large file is read
-    settings = Settings(args.encoding, args.separator, args.decimal, args.header_row, args.sheet, tuple(args.missing))
+    marks, skipped = tuple(args.missing), tuple(args.skip_rows)
+    settings = Settings(args.encoding, args.separator, args.decimal, args.header_row, args.sheet, marks, skipped)
     with open_table(args.file, settings) as table:
         header = table.names
         roles = {role: names.column(name, header) for role in RowOptions._fields if (name := getattr(args, role))}
@@ -72,7 +74,7 @@ def read_request(args: Namespace, keep_rows: bool = False) -> Request:
         used = list(dict.fromkeys([*_columns(recipe, header), *roles.values()]))
         spelled = [*constraints.include, *recipe.response, *roles.values(), *_mentioned(args.formula or "", used)]
 
-        chunks = _checked(table.chunks(used, factors, spelled), roles)
+        chunks = _checked(table.chunks(used, factors, spelled, _coded(recipe)), roles)
         start = list(islice(chunks, 2))
         if len(start) > 1 and _is_plain(recipe) and family == "gaussian" and not (keep_rows or args.report):
             moments = Moments()
@@ -125,6 +127,12 @@ def _columns(recipe: Recipe, header: list[str]) -> Iterator[str]:
     for variable in (*recipe.response, *trials, *chain.from_iterable(recipe.effects.values()), *recipe.offsets):
         for label in variable.inputs if isinstance(variable, Derived) else [variable]:
             yield names.exact(str(label), known)
+
+
+def _coded(recipe: Recipe) -> set[Hashable]:
+    """The columns that the formula itself makes factors of."""
+    derived = (variable for variable in chain.from_iterable(recipe.effects.values()) if isinstance(variable, Derived))
+    return {label for variable in derived if _FACTOR.match(variable.text) for label in variable.inputs}
 
 
 def _mentioned(formula: str, columns: list[str]) -> list[str]:

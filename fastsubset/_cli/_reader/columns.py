@@ -7,21 +7,27 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from fastsubset._cli._reader.numbers import Notation, looks_numeric, unit_of
-from fastsubset._errors import DataError
+from fastsubset._cli._reader.faults import ColumnError
+from fastsubset._cli._reader.kinds import TRUTH, are_dates, quantities
+from fastsubset._cli._reader.numbers import Notation, unit_of
+from fastsubset._errors import warn
 from fastsubset._problem import Floats
 
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"})
-_MISSING_NUMBER = frozenset({mark.lower() for mark in MISSING} | {"none", "."})  # "none" can be a factor's level
-_TRUTH = {"true": 1.0, "false": 0.0}
+_MISSING_NUMBER = frozenset({mark.lower() for mark in MISSING} | {"."})
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?id|index|row|obs)|.*[a-z]I[dD]")
-_OTHER_UNIT = "whose unit differs from that of the rows above. Write them all alike."
 _ID_SHARE = 0.9  # of distinct values, from which text is an identifier: a few names may repeat
+_OTHER_UNIT = "whose unit differs from that of the rows above", "Write them all alike."
 
 
 def tidy(text: str) -> str:
     """The text without the differences that cannot be seen."""
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def _is_no_number(cell: str) -> bool:
+    """None is how Python writes a missing value. A person's "none" may well be 0."""
+    return cell == "None" or cell.lower() in _MISSING_NUMBER
 
 
 @dataclass
@@ -33,7 +39,9 @@ class Column:
     missing: tuple[str, ...] = ()  # the user's own marks
     factor: bool = False  # the user said that it is one
     named: bool = False  # the user asked for it by name, so it is not a row counter
+    coded: bool = False  # a formula makes a factor of it, whether it holds numbers or text
     numeric: bool | None = field(default=None, init=False)
+    _marks: frozenset[str] = field(default=MISSING, init=False)
     _unit: str = field(default="", init=False)
     _spellings: dict[str, str] = field(default_factory=dict, init=False)
 
@@ -43,57 +51,74 @@ class Column:
         if pd.api.types.is_numeric_dtype(cells.dtype) and self.numeric is not False and not self.factor:
             values = cells.to_numpy(np.float64, na_value=np.nan)
             if self._unit and not np.isnan(values).all():
-                raise DataError(f"{self._cell(cells.dropna())}, {_OTHER_UNIT}")
+                raise self._fault(cells.dropna(), *_OTHER_UNIT)
         else:
             text = self._text(cells)
-            if first and text.notna().any():
+            if first:
                 self._decide(text.dropna())
+            text = text.mask(text.isin(self._marks))
             if self.numeric is False:
                 self._check_levels(text.dropna(), first)
                 return text.astype(object)
             values = self._numbers(text)
         return self._checked(values, cells, first)
 
-    def _cell(self, cells: pd.Series) -> str:
-        """The first of these cells, for a message."""
-        return f"Column {self.name!r} has {str(cells.iloc[0])[:60]!r} in row {cells.index[0]}"
+    def _fault(self, cells: pd.Series, complaint: str, remedy: str, stray: bool = False) -> ColumnError:
+        """About the first of these cells."""
+        row = cells.index[0]
+        cell = f"has {str(cells.iloc[0])[:60]!r} in row {row}"
+        return ColumnError(self.name, f"{cell}, {complaint}", remedy, row if stray else None)
 
     def _text(self, cells: pd.Series) -> pd.Series:
         cells = cells.astype(object)
         tidied = {cell: tidy(str(cell)) for cell in cells.dropna().unique()}
-        missing = MISSING.union(self.missing)
-        return cells.map({cell: text for cell, text in tidied.items() if text not in missing})
+        return cells.map({cell: text for cell, text in tidied.items() if text and text not in self.missing})
 
     def _decide(self, text: pd.Series) -> None:
-        counts = text[~text.str.lower().isin(_MISSING_NUMBER)].value_counts(sort=False)
-        numbers = [cell for cell in counts.index if looks_numeric(cell) or cell.lower() in _TRUTH]
-        mostly = 2 * len(numbers) >= len(counts) or 2 * counts.loc[numbers].sum() >= counts.sum()
-        self.numeric = bool(mostly) and not self.factor
-        if self.numeric and numbers:
+        counts = text.value_counts(sort=False)
+        if counts.empty or (not self.factor and MISSING.issuperset(counts.index)):
+            return
+        told = counts.loc[[cell for cell in counts.index if not _is_no_number(cell)]]
+        dates = are_dates(told)
+        numbers = [] if dates else quantities(told)
+        self.factor |= self.coded and not numbers
+        self.numeric = not self.factor and (bool(numbers) or told.empty)
+        if self.factor:
+            # Beside codes such as 1, 2 and 3, NA can only be a mark.
+            self._marks = MISSING if numbers and len(numbers) == len(told) else frozenset()
+        elif numbers:
             self._unit = unit_of(numbers[0])
+        elif dates:
+            remedy = "Convert it to numbers, such as days since a start, or pass it to --factor or --exclude."
+            raise self._fault(text[text.isin(told.index)], "so it holds dates or times", remedy)
+        elif "NA" in counts and len(told) and all(len(cell) > 1 and cell.isupper() for cell in told.index):
+            remedy = "If it is a level, pass the column to --factor. If not, pass --missing NA."
+            warn(str(self._fault(text[text == "NA"], "which is taken as missing", remedy)))
 
     def _numbers(self, text: pd.Series) -> Floats:
         values = {}
         for cell in text.dropna().unique():
-            if cell.lower() in _MISSING_NUMBER:
+            if _is_no_number(cell):
                 continue
-            values[cell] = _TRUTH.get(cell.lower(), self.notation.read(cell))
+            values[cell] = TRUTH.get(cell.lower(), self.notation.read(cell))
             if values[cell] is None or unit_of(cell) != self._unit:
-                raise DataError(f"{self._cell(text[text == cell])}, {self._fault(cell)}")
+                raise self._unreadable(text[text == cell])
         return text.map(values).to_numpy(np.float64, na_value=np.nan)
 
-    def _fault(self, cell: str) -> str:
-        if unit_of(cell) != self._unit and self.notation.read(cell) is not None:
-            return _OTHER_UNIT
+    def _unreadable(self, cells: pd.Series) -> ColumnError:
+        if self.notation.read(cell := cells.iloc[0]) is not None or cell.lower() in TRUTH:
+            return self._fault(cells, *_OTHER_UNIT)
         if any(Notation(mark).read(cell) is not None for mark in ".,"):
-            return (
-                "and the file does not make clear whether its decimal mark is a point or a comma. "
-                "Pass --decimal . or --decimal , and write all numbers that way."
+            return self._fault(
+                cells,
+                "and the file does not make clear whether its decimal mark is a point or a comma",
+                "Pass --decimal . or --decimal , and write all numbers that way.",
             )
-        return (
-            "which is not a number. Correct the cell, pass it to --missing if it means that there is no value, "
+        remedy = (
+            "Correct the cell, pass it to --missing if it means that there is no value, "
             "or pass the column to --factor or --exclude."
         )
+        return self._fault(cells, "which is not a number", remedy, stray=True)
 
     def _checked(self, values: Floats, cells: pd.Series, first: bool) -> Floats:
         if self.missing:
@@ -101,13 +126,14 @@ class Column:
             values = np.where(np.isin(values, marks), np.nan, values)
         if np.isinf(values).any():
             row = cells.index[np.isinf(values)][0]
-            raise DataError(f"Column {self.name!r} is infinite in row {row}. Correct that value, or leave it empty.")
+            raise ColumnError(self.name, f"is infinite in row {row}", "Correct that value, or leave it empty.")
         if first and not np.isnan(values).all():
             self.numeric = True
             if not self.named and self._counts_rows(values):
-                raise DataError(
-                    f"Column {self.name!r} has a different whole number in every row, so it looks like an identifier. "
-                    "Pass it to --exclude, or name it in a formula to keep it as a candidate."
+                raise ColumnError(
+                    self.name,
+                    "has a different whole number in every row, so it looks like an identifier",
+                    "Pass it to --exclude, or name it in a formula to keep it as a candidate.",
                 )
         return values
 
@@ -121,14 +147,16 @@ class Column:
             return
         levels = text.unique()
         if first and len(text) > 2 and len(levels) >= _ID_SHARE * len(text):
-            raise DataError(
-                f"{self._cell(text)}, and a different text in (nearly) every row, so it looks like an identifier. "
-                "Pass it to --exclude, or to --factor if these are a factor's levels."
+            raise self._fault(
+                text,
+                "and a different text in (nearly) every row, so it looks like an identifier",
+                "Pass it to --exclude, or to --factor if these are a factor's levels.",
             )
         for level in levels:
             earlier = self._spellings.setdefault(unicodedata.normalize("NFKC", level).casefold().strip("."), level)
             if earlier != level:  # a slip of the hand, or two genotypes
-                raise DataError(
-                    f"{self._cell(text[text == level])}, and {earlier!r} above it. Spell them alike, "
-                    "or pass the column to --factor if they are different levels."
+                raise self._fault(
+                    text[text == level],
+                    f"and {earlier[:60]!r} above it",
+                    "Spell them alike, or pass the column to --factor if they are different levels.",
                 )

@@ -13,6 +13,7 @@ import pandas as pd
 from fastsubset._cli._reader.columns import MISSING
 from fastsubset._cli._reader.layout import HEAD_ROWS, find_layout, too_many_cells
 from fastsubset._cli._reader.numbers import find_notation, looks_numeric
+from fastsubset._cli._reader.quotes import Shape
 from fastsubset._cli._reader.settings import Cells, Settings
 from fastsubset._errors import DataError
 
@@ -23,14 +24,30 @@ _OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _EVERY_DIGIT: dict[str, Any] = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
 
 
+class _Text(io.TextIOWrapper):
+    def read(self, size: int | None = -1) -> str:
+        return _without_nul(super().read(size))
+
+
+def _without_nul(text: str) -> str:
+    """pandas would end a cell at a NUL, and so join the rows on both sides of a damaged stretch."""
+    if "\0" in text:
+        raise DataError(
+            "The file holds NUL characters, so it is damaged or is not text. Save it again as CSV, or pass "
+            "--encoding utf-16 if it is Excel's Unicode text."
+        )
+    return text
+
+
 def read_delimited(file: IO[bytes], settings: Settings) -> Cells:
     """The cells of a text file."""
-    text = io.TextIOWrapper(file, encoding=settings.encoding)
-    lines = list(islice(text, HEAD_ROWS + (settings.header_row or 0)))
+    text = _Text(file, encoding=settings.encoding)
+    lines = list(map(_without_nul, islice(text, HEAD_ROWS + (settings.header_row or 0))))
     if sum(map(len, lines)) > _WIDE_HEAD:
         lines = lines[: HEAD_ROWS // 8 + (settings.header_row or 0)]
     separator = settings.separator or _find_separator(lines)
-    head = _split(lines, separator)
+    records = _split(lines, separator)
+    head = [[] if settings.skips(number) else row for number, row in enumerate(records, 1)]
     layout = find_layout(head, settings.header_row)
     body = head[layout.header_row :]
     notation = find_notation(chain.from_iterable(body), separator, settings.decimal)
@@ -38,11 +55,17 @@ def read_delimited(file: IO[bytes], settings: Settings) -> Cells:
     width = max(len(row) for row in head[layout.header_row - 1 :]) + 1
     # Left alone, pandas would turn a chunk of a text column into numbers wherever it can.
     numeric = {column for column in range(width) if _starts_numeric(body, column)}
+    shape = Shape(separator, max(layout.names.values()) + 1, numeric)
+    # Rows of units are passed over with the header, or they would turn the first chunk into text.
+    above = next((row for row in range(layout.header_row, len(head)) if not settings.skips(row + 1)), len(head))
+    shape.check((number, *cell) for number, row in enumerate(records[:above], 1) for cell in enumerate(row))
 
     def chunks(rows: int, as_text: set[int]) -> Iterator[pd.DataFrame]:
         text.seek(0)
-        for _ in islice(_records(text, separator), layout.header_row):
+        for _ in islice(_records(text, separator), above):
             pass
+        parsed = numeric - as_text
+        marks: Any = {column: list(MISSING) if column in parsed else [""] for column in range(width)}
         try:
             for chunk in pd.read_csv(
                 text,
@@ -50,9 +73,9 @@ def read_delimited(file: IO[bytes], settings: Settings) -> Cells:
                 header=None,
                 names=range(width),
                 index_col=False,
-                dtype={column: object for column in range(width) if column in as_text or column not in numeric},
+                dtype={column: object for column in range(width) if column not in parsed},
                 decimal=notation.decimal,
-                na_values=list(MISSING),
+                na_values=marks,
                 keep_default_na=False,
                 skipinitialspace=True,
                 skip_blank_lines=False,
@@ -60,11 +83,20 @@ def read_delimited(file: IO[bytes], settings: Settings) -> Cells:
                 chunksize=rows,
                 **_EVERY_DIGIT,
             ):
-                yield chunk.set_axis(chunk.index + layout.header_row + 1)
+                chunk.index += above + 1
+                shape.check(sorted(_with_line_breaks(chunk)))
+                yield chunk
         except pd.errors.ParserError as error:
-            raise DataError(_explain(str(error), layout.header_row)) from error
+            raise DataError(_explain(str(error), above)) from error
 
     return Cells(layout.names, notation, chunks)
+
+
+def _with_line_breaks(chunk: pd.DataFrame) -> Iterator[tuple[int, int, str]]:
+    for position, dtype in enumerate(chunk.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            cells = zip(chunk.index, chunk[position].tolist(), strict=True)
+            yield from ((row, position, cell) for row, cell in cells if isinstance(cell, str) and "\n" in cell)
 
 
 def _records(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
@@ -94,10 +126,10 @@ def _starts_numeric(body: list[list[str]], column: int) -> bool:
     return looks_numeric(next((cell for cell in cells if cell.strip() not in MISSING), ""))
 
 
-def _explain(message: str, header_row: int) -> str:
+def _explain(message: str, above: int) -> str:
     """pandas' complaint, with the row counted from the top of the file."""
     if match := re.search(r"fields in line (\d+)", message):
-        return too_many_cells(int(match[1]) + header_row)
+        return too_many_cells(int(match[1]) + above)
     if match := re.search(r"inside string starting at row (\d+)", message):
-        return f"A quotation mark in row {int(match[1]) + header_row + 1} is never closed. Close it or remove it."
+        return f"A quotation mark in row {int(match[1]) + above + 1} is never closed. Close it or remove it."
     return f"The file is not a table: {message.strip()}"

@@ -8,6 +8,7 @@ from statistics import median_high
 from fastsubset._cli._reader.columns import MISSING, tidy
 from fastsubset._cli._reader.numbers import looks_numeric
 from fastsubset._errors import DataError
+from fastsubset._input.messages import listing
 
 HEAD_ROWS = 200  # the rows from which a file's layout and notation are found
 _ROW_NAMES = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|row\.?names")  # as R and pandas head them
@@ -51,7 +52,7 @@ def name_columns(header: list[str]) -> dict[str, int]:
     names = [tidy(cell) for cell in header]
     start = next((position for position, name in enumerate(names) if not _ROW_NAMES.fullmatch(name)), len(names))
     if repeated := [name for name, count in Counter(names[start:]).items() if name and count > 1]:
-        raise DataError(f"More than one column is named {', '.join(map(repr, repeated))}. Give each its own name.")
+        raise DataError(f"More than one column is named {listing(repeated)}. Give each its own name.")
     if start == len(names):
         raise DataError("The file's columns have no names. Add a row of names above the data.")
     return {name: position for position, name in enumerate(names) if name and position >= start}
@@ -71,8 +72,14 @@ def _find_header(rows: dict[int, list[str]]) -> int:
     wide = [number for number, row in rows.items() if 2 * sum(map(bool, row)) > width]
     start = next((number for number in wide if not _is_comment(rows[number])), wide[0])
     below = [number for number in wide if number > start]
-    data = next((number for number in below if has_data(rows[number])), start)
+    counts = Counter(cell for row in rows.values() for cell in enumerate(row) if cell[1])
+    data = next((number for number in below if has_data(rows[number]) or _has_levels(rows[number], counts)), start)
     return max([start, *(number for number in below if number < data)], key=lambda n: len({*rows[n]} - {""}))
+
+
+def _has_levels(row: list[str], counts: Counter[tuple[int, str]]) -> bool:
+    """Whether half of the cells come again in their columns, as levels do and names do not."""
+    return 2 * sum(counts[cell] > 1 for cell in enumerate(row)) >= sum(map(bool, row))
 
 
 def _is_comment(row: list[str]) -> bool:

@@ -11,7 +11,7 @@ _CURRENCY = "[$€£¥₹₩₽₺]"
 _UNIT = re.compile(f"{_CURRENCY}|%")
 _DIGITS = r"[.,]?\d[\d.,' ]*(?:e[-+]?\d+)?"
 _MEASURE = r"(?!(?:st|nd|rd|th)$)°?(?:[^\W\d]|/)+(?:(?<=m)[23])?\.?"  # kg, °c or m2, but 1st and 2024q1 are labels
-_NUMBER_LIKE = re.compile(rf"[-+(<>~ ]*(?:{_CURRENCY}[-+( ]*)?{_DIGITS}[-)]? ?(?:{_CURRENCY}|%|{_MEASURE})?\)?")
+_NUMBER_LIKE = re.compile(rf"[-+(<>~ ]*(?:{_CURRENCY}[-+( ]*)?{_DIGITS}[-)]? ?(?:{_CURRENCY}|%|({_MEASURE}))?\)?")
 _SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
 
 
@@ -21,7 +21,13 @@ def _plain(cell: str) -> str:
 
 def looks_numeric(cell: str) -> bool:
     """Whether the cell is meant as a quantity, in any notation and with any unit."""
-    return _NUMBER_LIKE.fullmatch(_plain(cell)) is not None
+    return measure_of(cell) is not None
+
+
+def measure_of(cell: str) -> str | None:
+    """The letters after a number, such as kg, which may be none. None if the cell is not like a quantity."""
+    match = _NUMBER_LIKE.fullmatch(_plain(cell))
+    return None if match is None else match[1] or ""
 
 
 def unit_of(cell: str) -> str:

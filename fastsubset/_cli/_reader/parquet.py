@@ -21,10 +21,13 @@ def read_parquet(file: IO[bytes], settings: Settings) -> Cells:
             f"The file is not in the Parquet format ({error}). Check its name, or save it again."
         ) from error
     schema = source.schema_arrow
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    stored = [field for field in schema if field.name not in index]
+    metadata = schema.pandas_metadata or {}
+    stored = [field for field in schema if field.name not in metadata.get("index_columns", [])]
     names = name_columns([field.name for field in stored])
-    factors = frozenset(name for name, position in names.items() if arrow.types.is_dictionary(stored[position].type))
+    # Arrow's own types keep a categorical only if it is of text.
+    declared = {field.name for field in stored if arrow.types.is_dictionary(field.type)}
+    declared |= {own.get("field_name") for own in metadata.get("columns", []) if own["pandas_type"] == "categorical"}
+    factors = frozenset(name for name, position in names.items() if stored[position].name in declared)
 
     def chunks(rows: int, as_text: set[int]) -> Iterator[pd.DataFrame]:
         start = 1

@@ -21,6 +21,10 @@ class Settings:
     header_row: int | None = None
     sheet: str | None = None
     missing: tuple[str, ...] = ()
+    skip_rows: tuple[range, ...] = ()
+
+    def skips(self, row: int) -> bool:
+        return any(row in rows for rows in self.skip_rows)
 
 
 @dataclass(frozen=True)

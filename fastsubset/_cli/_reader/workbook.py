@@ -20,16 +20,21 @@ def read_workbook(file: IO[bytes], settings: Settings) -> Cells:
     except Exception as error:  # openpyxl passes on whatever zipfile or the XML parser raises
         raise DataError(f"The file is not an xlsx workbook ({error}). Save it again as xlsx or CSV.") from error
     sheet = _choose_sheet(book.worksheets, settings.sheet)
-    head = list(islice(_rows(sheet), HEAD_ROWS + (settings.header_row or 0)))
+
+    def kept() -> Iterator[tuple[Any, ...]]:
+        return (() if settings.skips(number) else row for number, row in enumerate(_rows(sheet), 1))
+
+    head = list(islice(kept(), HEAD_ROWS + (settings.header_row or 0)))
     layout = find_layout([_as_text(row) for row in head], settings.header_row)
     typed = (cell for cell in chain.from_iterable(head[layout.header_row :]) if isinstance(cell, str))
     notation = find_notation(typed, None, settings.decimal)
 
     def chunks(rows: int, as_text: set[int]) -> Iterator[pd.DataFrame]:
-        remaining, start = islice(_rows(sheet), layout.header_row, None), layout.header_row + 1
+        remaining, start = islice(kept(), layout.header_row, None), layout.header_row + 1
         while batch := list(islice(remaining, rows)):
-            chunk = pd.DataFrame(batch, index=range(start, start + len(batch)), dtype=object)
-            chunk = chunk.reindex(columns=range(max(chunk.shape[1], max(layout.names.values()) + 1)))
+            width = max(max(layout.names.values()) + 1, *map(len, batch))
+            padded = [[*row, *[None] * (width - len(row))] for row in batch]
+            chunk = pd.DataFrame(padded, index=range(start, start + len(batch)), dtype=object)
             yield pd.DataFrame({column: _column(chunk[column], column in as_text, notation) for column in chunk})
             start += len(batch)
 
