@@ -5,10 +5,11 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from functools import partial
-from typing import Any, TypeVar
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
 
 from fastsubset._checks import choice, count, flag, number, unknown
+from fastsubset._clock import OutOfTime, is_running, limit
 from fastsubset._errors import UsageError
 from fastsubset._families import FAMILIES
 from fastsubset._search import Controls
@@ -147,11 +148,25 @@ def read_options(given: Mapping[str, Any]) -> Options:
 
 
 def takes_options(function: Function) -> Function:
-    """Spell out the function's `**options` for help() and for completion."""
+    """Run the function on the clock, and spell out its `**options` for help() and for completion."""
+
+    @wraps(function)
+    def timed(*arguments: Any, **options: Any) -> Any:
+        seconds = options.get("time_limit")
+        try:
+            with limit(None if seconds is None else _seconds("time_limit", seconds)):
+                return function(*arguments, **options)
+        except OutOfTime:
+            if is_running():
+                raise
+            if seconds is None:  # so Ctrl-C set the deadline
+                raise KeyboardInterrupt from None
+            raise UsageError(f"time_limit={seconds:g} ran out before any model was fitted. Allow longer.") from None
+
     signature = inspect.signature(function)
     own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
     shared = [option.replace(kind=option.KEYWORD_ONLY) for option in inspect.signature(Options).parameters.values()]
     shared = [option for option in shared if option.name not in signature.parameters]
-    function.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
-    function.__doc__ = "\n\n".join(inspect.cleandoc(doc or "") for doc in (function.__doc__, Options.__doc__))
-    return function
+    timed.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
+    timed.__doc__ = "\n\n".join(inspect.cleandoc(doc or "") for doc in (function.__doc__, Options.__doc__))
+    return cast(Function, timed)

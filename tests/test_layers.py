@@ -8,7 +8,7 @@ PACKAGE = Path(__file__).resolve().parents[1] / "fastsubset"
 
 # From the bottom up. A part imports only itself and those on earlier lines.
 LAYERS = [
-    {"_errors", "_files", "_problem"},
+    {"_clock", "_errors", "_files", "_problem"},
     {"_checks", "_families"},
     {"_glm_problem"},
     {"_kernels"},

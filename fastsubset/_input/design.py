@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._clock import reading
 from .._errors import DataError, UsageError
 from .._families import FAMILIES
 from .._problem import Bools, Floats, Problem
@@ -60,10 +61,22 @@ def prepare(
         raise unknown(family, FAMILIES, f"There is no family {family!r}.")
     constraints = Constraints(include, exclude, groups, exclusive, hierarchy)
     options = RowOptions(weights, frequencies, offset)
-    if isinstance(first, Moments):
+    with reading():
+        if not isinstance(first, Moments):
+            return _from_rows(first, second, constraints, options, family, intercept, keep_rows)
         _check_moments_suffice(second, options, family, keep_rows)
         return _from_moments(first._state, constraints, bool(intercept))
 
+
+def _from_rows(
+    first: Any,
+    second: Any,
+    constraints: Constraints,
+    options: RowOptions,
+    family: str,
+    intercept: bool,
+    keep_rows: bool,
+) -> Design:
     table, recipe, y = _read_arguments(first, second, options, family)
     if not intercept:
         recipe = recipe._replace(intercept=False)

@@ -1,5 +1,6 @@
 """Every Numba compile option, and the cache policy."""
 
+import pickle
 import platform
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,9 +8,13 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from llvmlite.binding import get_host_cpu_name
 from numba import extending, njit, types
+from numba.core import caching, serialize
+
+from fastsubset._clock import uncounted
 
 intrinsic: Callable[..., Any] = extending.intrinsic
 
@@ -30,6 +35,37 @@ def _digest(folder: Path) -> str:
     return sha256(b"".join(path.read_bytes() for path in paths) + cpu).hexdigest()[:12]
 
 
+class _Checked(caching.CompileResultCacheImpl):
+    """Machine code with a checksum. Damage that still unpickles would crash the process."""
+
+    def reduce(self, result: Any) -> tuple[int, bytes]:
+        packed = serialize.dumps(super().reduce(result))
+        return crc32(packed), packed
+
+    def rebuild(self, context: Any, payload: tuple[int, bytes]) -> Any:
+        if crc32(payload[1]) != payload[0]:
+            raise ValueError("The cached kernel is damaged.")
+        return super().rebuild(context, pickle.loads(payload[1]))
+
+
+class _Cache(caching.FunctionCache):
+    """One whose faults cost only a compile. Unpickling a damaged file can raise anything."""
+
+    _impl_class = _Checked
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:
+            with suppress(OSError):
+                self.flush()  # or saving would trip over the same index
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, result)
+
+
 def _ignore_literals(compiled: Any) -> Any:
     """Numba would compile a callee once more for each constant that it is passed."""
     template = compiled.get_call_template
@@ -42,7 +78,8 @@ def entry(function: Callable[..., Any]) -> Any:
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
     compiled = njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no writable cache directory: compile in each process
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
+    compiled.compile = uncounted()(compiled.compile)
     return compiled
 
 

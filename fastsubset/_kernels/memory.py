@@ -57,6 +57,17 @@ def at(_: Any, pointer: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def halted(_: Any, flag: Any) -> Any:
+    """Whether `_clock.halt_flag()`, as an array or a pointer, is set. The load is atomic, so no loop hoists it."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = context.make_array(flag)(context, builder, args[0]).data if _holds_numbers(flag) else args[0]
+        return cgutils.is_not_null(builder, builder.load_atomic(pointer, "monotonic", 1))
+
+    return types.boolean(flag), build
+
+
+@intrinsic
 def copy(_: Any, target: Any, source: Any, count: Any) -> Any:
     """Copy `count` items between places that do not overlap."""
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastsubset._clock import uncounted
 from fastsubset._criteria import Rule
 from fastsubset._glm_problem import GlmProblem
 from fastsubset._problem import Models, Problem
@@ -72,6 +73,7 @@ def compile_for(problem: Problem) -> None:
 
 
 @cache
+@uncounted()
 def compile_kernels() -> None:
     """Compile the least-squares kernels, or load them from the cache, by solving a small problem."""
     problem = small_problem()

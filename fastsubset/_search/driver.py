@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from fastsubset._clock import deadline, time_left
 from fastsubset._problem import Problem
 
 from .checkpoint import Checkpoint, Start
@@ -49,7 +50,9 @@ class Controls:
         """With a share of the time that is left of the limit."""
         if self.time_limit is None:
             return self
-        return replace(self, time_limit=share * max(self.time_limit - (time.monotonic() - began), 0.0))
+        return replace(
+            self, time_limit=share * min(max(self.time_limit - (time.monotonic() - began), 0.0), time_left())
+        )
 
     @property
     def thread_count(self) -> int:
@@ -61,7 +64,8 @@ class Controls:
 
 
 def deadline_after(time_limit: float | None) -> float:
-    return math.inf if time_limit is None else time.monotonic() + time_limit
+    """No later than the call's own."""
+    return min(deadline(), math.inf if time_limit is None else time.monotonic() + time_limit)
 
 
 class Outcome(NamedTuple):

@@ -1,0 +1,176 @@
+"""The clock of one public call, which keeps `time_limit` and answers Ctrl-C.
+
+`takes_options` starts it, and it stands still while the data are first read and while a kernel compiles. At the
+`deadline()` a search stops of its own accord. `GRACE` later, whatever still runs is cut short by `OutOfTime`. Catch
+that where an unproven answer can be given in its place.
+
+- In Python, call `check()` between short steps, or loop over `panels()` so that no BLAS or LAPACK call is long.
+- A kernel that can run long takes `halt_flag()`, polls it with `_kernels.memory.halted`, and returns when it is set.
+  Call it, or a whole function that calls it, through `watched`, which raises rather than return half-done work:
+
+      watched(lambda: kernel(arrays, halt_flag()), work=rows * columns**2)
+
+- A thread sees the clock only through `contextvars.copy_context().run`.
+- `with limit(seconds)` gives a step a share of the time, and `with overtime()` gives a last step a moment more.
+- After catching Ctrl-C to return a partial result, call `stop()`, so that the steps that finish it are short too.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar, copy_context
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+GRACE = 0.3  # seconds
+SHORT = 2e7  # multiply-adds in a kernel that are not worth a thread
+PANEL = 2e9  # multiply-adds in one call of BLAS or LAPACK
+_TICK = 0.02  # seconds between looks at the clock while waiting
+
+Value = TypeVar("Value")
+
+
+class OutOfTime(Exception):
+    """A step was cut short, and what it wrote is not to be used."""
+
+
+class _Clock:
+    """A deadline, within those of the clocks around it."""
+
+    def __init__(self, end: float, outer: "_Clock | None") -> None:
+        self.end, self.read = end, False
+        self.chain: tuple[_Clock, ...] = () if outer is None else outer.chain
+        self.pauses: list[float] = []
+
+    def __enter__(self) -> None:
+        self.chain += (self,)
+        self._token = _clock.set(self)
+
+    def __exit__(self, *_: object) -> None:
+        _clock.reset(self._token)
+        self.chain = ()
+
+
+_NEVER = np.zeros(1, np.uint8)
+_clock = ContextVar[_Clock | None]("clock", default=None)
+_halt = ContextVar("halt", default=_NEVER)
+_watching = ContextVar[_Clock | None]("watching", default=None)  # the clock that a waiting thread has its eye on
+_grace = ContextVar("grace", default=GRACE)
+
+
+def _chain() -> tuple[_Clock, ...]:
+    clock = _clock.get()
+    return () if clock is None else clock.chain
+
+
+def limit(seconds: float | None) -> AbstractContextManager[None]:
+    """Within this block the deadline is at most so far away."""
+    return _Clock(math.inf if seconds is None else time.monotonic() + seconds, _clock.get())
+
+
+def is_running() -> bool:
+    """Whether this is within a public call."""
+    return _clock.get() is not None
+
+
+def deadline() -> float:
+    """By `time.monotonic`."""
+    end = math.inf
+    for clock in _chain():
+        if clock.end < end and not clock.pauses:
+            end = clock.end
+    return end
+
+
+def time_left() -> float:
+    return max(deadline() - time.monotonic(), 0.0)
+
+
+def stop() -> None:
+    """Bring the call's deadline forward to now."""
+    for clock in _chain():
+        clock.end = min(clock.end, time.monotonic())
+
+
+def check() -> None:
+    """Raise `OutOfTime` if the grace is over, or if the thread that waits for this one has had enough."""
+    if _halt.get()[0] or time.monotonic() > deadline() + _grace.get():
+        raise OutOfTime
+
+
+@contextmanager
+def overtime() -> Iterator[None]:
+    """A second grace, for the step that makes an answer of what was found."""
+    token = _grace.set(2 * GRACE)
+    try:
+        yield
+    finally:
+        _grace.reset(token)
+
+
+@contextmanager
+def uncounted() -> Iterator[None]:
+    """The clock stands still within this block."""
+    chain, began = _chain(), time.monotonic()
+    for clock in chain:
+        clock.pauses.append(began)
+    try:
+        yield
+    finally:
+        for clock in chain:
+            if len(clock.pauses) == 1:
+                clock.end += time.monotonic() - clock.pauses[0]
+            clock.pauses.pop()
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Around a pass over the data. The call's first one is not counted."""
+    chain = _chain()
+    first = bool(chain) and not chain[0].read
+    if first:
+        chain[0].read = True
+    with uncounted() if first else nullcontext():
+        yield
+
+
+def panels(count: int, work: float, least: int = 1) -> Iterator[slice]:
+    """`range(count)` in short stretches, given the multiply-adds for each item, with a `check()` between them."""
+    step = max(int(PANEL / max(work, 1.0)), least)
+    for start in range(0, count, step):
+        if start:
+            check()
+        yield slice(start, min(start + step, count))
+
+
+def halt_flag() -> NDArray[np.uint8]:
+    """One byte, which is set when the function that `watched` runs is to return. Outside one it is never set."""
+    return _halt.get()
+
+
+def watched(function: Callable[[], Value], work: float = math.inf) -> Value:
+    """Call a function on another thread, and halt it on Ctrl-C or after the grace. It has ended when this returns.
+
+    With little `work`, in multiply-adds, or where a thread already waits for this one, it is simply called.
+    """
+    if work < SHORT or (_halt.get() is not _NEVER and _watching.get() is _clock.get()):
+        value = function()
+        if _halt.get()[0]:
+            raise OutOfTime
+        return value
+    check()
+    context, halt = copy_context(), np.zeros(1, np.uint8)
+    context.run(_halt.set, halt)
+    context.run(_watching.set, _clock.get())
+    with ThreadPoolExecutor(1, "fastsubset") as pool:
+        try:
+            future = pool.submit(context.run, function)
+            while not wait([future], _TICK).done:
+                check()
+        finally:
+            halt[0] = 1
+    return future.result()
