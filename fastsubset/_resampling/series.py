@@ -34,7 +34,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def repeats_search(function: Function) -> Function:
     """Like `takes_options`, without the options that a series refuses."""
-    signature = takes_options(function).__signature__  # type: ignore[attr-defined]
+    function = takes_options(function)
+    signature = function.__signature__  # type: ignore[attr-defined]
     kept = [parameter for name, parameter in signature.parameters.items() if name not in _REFUSED]
     function.__signature__ = signature.replace(parameters=kept)  # type: ignore[attr-defined]
     lines = (function.__doc__ or "").splitlines()
