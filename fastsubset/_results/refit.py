@@ -1,26 +1,52 @@
 """A model's own rows, passed again by the caller, and its refit in statsmodels."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastsubset._errors import DataError, UsageError
-from fastsubset._problem import Rows
+from fastsubset._input.table import read_table
+from fastsubset._input.values import is_from
+from fastsubset._problem import Ints, Rows
 from fastsubset._results.frames import label_index
 from fastsubset._results.origin import Origin
 
 if TYPE_CHECKING:
     from fastsubset._results.model import Model
 
-_SAME = 1e-6  # relative difference in a column's mean or length that shows other data
+_SAME = 1e-6  # data are the same if their sums of squares and products agree to six digits, beyond rounding error
 _MAX_COPIES = 10_000_000
+_BY_ROW = ("groups", "time")  # the keywords of statsmodels' covariances that have a value for each row
 
 
-def fitted_rows(origin: Origin, X: Any, y: Any, weights: Any, frequencies: Any, offset: Any) -> tuple[Rows, Any]:
+@dataclass(frozen=True)
+class FittedRows(Rows):
+    """Rows that can be found again among those that the caller passed."""
+
+    origin: Origin
+    data: dict[str, Any]  # the arguments of Encoder.rows
+
+    def positions(self) -> tuple[Ints, int]:
+        """Where they are, and among how many. An index cannot tell, since its labels may repeat."""
+        data = {name: _unindexed(value) for name, value in self.data.items()}
+        table = data["y"] if isinstance(data["X"], str) else data["X"]
+        return np.asarray(self.origin.encoder.rows(**data)[1]), read_table(table).n
+
+
+def _unindexed(data: Any) -> Any:
+    if isinstance(data, Mapping):
+        return {name: _unindexed(column) for name, column in data.items()}
+    return data.reset_index(drop=True) if is_from(data, "pandas", "Series", "DataFrame") else data
+
+
+def fitted_rows(origin: Origin, X: Any, y: Any, weights: Any, frequencies: Any, offset: Any) -> tuple[FittedRows, Any]:
     """The rows that were searched and their index, after checking that they are those."""
     problem = origin.problem
-    rows, index = origin.encoder.rows(X, y, weights=weights, frequencies=frequencies, offset=offset)
+    data = {"X": X, "y": y, "weights": weights, "frequencies": frequencies, "offset": offset}
+    rows, index = origin.encoder.rows(**data)
     remedy = "Pass the data that were searched, with the same weights, frequencies and offset."
     if not math.isclose(n := rows.frequencies.sum(), problem.n, rel_tol=1e-12):
         raise DataError(
@@ -35,33 +61,88 @@ def fitted_rows(origin: Origin, X: Any, y: Any, weights: Any, frequencies: Any, 
     differs = np.maximum(np.abs(weights @ values**2 - 1), np.abs(products)) > _SAME + 32 * (noise + noise[-1])
     if (differs & varies).any():
         raise DataError(f"These are not the data that the model was fitted to. {remedy}")
-    return rows, index
+    return FittedRows(**vars(rows), origin=origin, data=data), index
 
 
-def in_statsmodels(model: "Model", rows: Rows, index: Any, fit_options: dict[str, Any]) -> Any:
+def in_statsmodels(model: "Model", rows: FittedRows, index: Any, fit_options: dict[str, Any]) -> Any:
     import pandas as pd
 
     try:
         import statsmodels.api as sm
     except ImportError:
         raise UsageError("to_statsmodels needs statsmodels. Install it with: pip install statsmodels") from None
+    from fastsubset._results.orthogonal import POWERS, fit_orthogonally
+
     if not len(model._places):
         raise UsageError("This model has no coefficients, so statsmodels cannot fit it. Choose another model.")
+    if model.separated:
+        raise UsageError(
+            "This model is separated, so some coefficients are infinite and statsmodels cannot find them. "
+            "Read its summary(), or choose another model."
+        )
+    options, linear = dict(fit_options), model.family == "gaussian"
+    # statsmodels' least squares has no frequencies, and its covariances over clusters and lags miscount them.
+    counted = not linear and str(options.get("cov_type", "nonrobust")).lower() in ("nonrobust", "fixed scale", *POWERS)
+    copies = np.arange(len(rows.y)) if counted else _copies(rows)
+    if keywords := options.get("cov_kwds"):
+        given = [name for name in _BY_ROW if keywords.get(name) is not None]
+        options["cov_kwds"] = {
+            **keywords,
+            **{name: _by_row(name, keywords[name], rows, index, copies) for name in given},
+        }
+
     design = np.column_stack([np.ones(len(rows.y)), rows.X])[:, model._places]
     X = pd.DataFrame(design, index=index, columns=label_index(model._labels)).drop(columns=list(model.aliased))
-    y = pd.Series(rows.y, index=X.index, name=model._origin.encoder.response)
-    if model.family != "gaussian":
-        family = getattr(sm.families, model.family.title())()
-        return sm.GLM(y, X, family, rows.offset, freq_weights=rows.frequencies, var_weights=rows.weights).fit(
-            **fit_options
-        )
-    if (rows.frequencies != np.rint(rows.frequencies)).any() or model.n > max(_MAX_COPIES, len(rows.y)):
+    y = pd.Series(rows.y - linear * rows.offset, index=X.index, name=model._origin.encoder.response).iloc[copies]
+    weights = rows.weights[copies]
+
+    def build(columns: Any, **own: Any) -> Any:
+        if linear:
+            return sm.OLS(y, columns, **own) if (weights == 1).all() else sm.WLS(y, columns, weights=weights, **own)
+        family, frequencies = getattr(sm.families, model.family.title())(), rows.frequencies if counted else None
+        return sm.GLM(y, columns, family, rows.offset[copies], freq_weights=frequencies, var_weights=weights, **own)
+
+    if not linear:
+        options.setdefault("start_params", model.coef.drop(list(model.aliased)))
+    return fit_orthogonally(build, X.iloc[copies], weights, options)
+
+
+def _copies(rows: Rows) -> Ints:
+    """Each row's position, as often as its frequency."""
+    if (rows.frequencies != np.rint(rows.frequencies)).any() or rows.frequencies.sum() > max(_MAX_COPIES, len(rows.y)):
         raise UsageError(
-            f"statsmodels' least squares has no frequencies, so rows are repeated. That needs whole numbers that add "
+            f"statsmodels has no frequencies for this fit, so rows are repeated. That needs whole numbers that add "
             f"up to at most {_MAX_COPIES:,}. Search with weights= instead."
         )
-    copies = np.repeat(np.arange(len(rows.y)), rows.frequencies.astype(np.int64))
-    X, y = X.iloc[copies], (y - rows.offset).iloc[copies]
-    regression = sm.OLS(y, X) if (rows.weights == 1).all() else sm.WLS(y, X, weights=rows.weights[copies])
-    # Its default, a pseudoinverse, drops columns whose scale is far below the others'.
-    return regression.fit(**{"method": "qr"} | fit_options)
+    return np.repeat(np.arange(len(rows.y)), rows.frequencies.astype(np.int64))
+
+
+def _by_row(name: str, given: Any, rows: FittedRows, index: Any, copies: Ints) -> Ints:
+    """One or two columns of labels for the rows of the refit, as the integers that statsmodels needs.
+
+    They may be given for all the caller's rows, for those that were used, or for the copies of those.
+    """
+    import pandas as pd
+
+    pair = isinstance(given, list | tuple) and len(given) == 2 and np.ndim(given[0]) > 0
+    labels = pd.DataFrame(dict(enumerate(map(np.ravel, given))) if pair else given)
+    positions, passed = rows.positions()
+    if len(labels) not in (passed, len(positions), len(copies)):
+        raise DataError(
+            f"cov_kwds[{name!r}] has {len(labels):,} rows, but the data have {passed:,}. Pass one label for each row."
+        )
+    if len(labels) == passed or len(labels) == len(positions):
+        labels = labels.iloc[positions] if len(labels) == passed else labels
+        indexed = is_from(given, "pandas", "Series", "DataFrame") and isinstance(index, pd.Index)
+        if indexed and not labels.index.equals(index):
+            raise DataError(
+                f"cov_kwds[{name!r}] has a different index from the data, so their rows may not match. "
+                "Align them with .loc, or use .to_numpy() to match them by position."
+            )
+        labels = labels.iloc[copies]
+    if labels.isna().any(axis=None):
+        raise DataError(f"cov_kwds[{name!r}] is missing in a row that the model uses. Give that row a label.")
+    if name == "time" and pd.api.types.is_integer_dtype(labels.dtypes.iloc[0]):
+        return labels.iloc[:, 0].to_numpy(np.int64)  # a gap is a lag
+    codes = np.column_stack([pd.factorize(column, sort=True)[0] for _, column in labels.items()])
+    return codes[:, 0] if codes.shape[1] == 1 else codes
