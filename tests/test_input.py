@@ -243,7 +243,8 @@ def test_missing_values_are_dropped_with_one_warning(frame, y):
     holed.loc[[1, 2], "b"], holed.loc[3, "g"], holed.loc[1, "g"] = pd.NA, None, "only here"
     with pytest.warns(FastSubsetWarning) as caught:
         design = prepare(holed, np.ma.masked_array(y, np.arange(30) == 0))
-    assert [str(warning.message) for warning in caught] == ["Dropped 4 rows with missing values in 'y', 'b', 'g'."]
+    [warning] = caught
+    assert str(warning.message) == "Dropped 4 rows with missing values in 'b' (2), 'y' (1), 'g' (1)."
     assert caught[0].filename == __file__
     assert_same(design.problem, prepare(frame[4:], y[4:]).problem)
     assert design.encoder.rows(holed, y)[1].tolist() == [0, *range(4, 30)]

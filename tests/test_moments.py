@@ -60,7 +60,7 @@ def test_adding_leaves_both_unchanged_and_so_does_a_refused_chunk(data):
 def test_missing_rows_are_reported_once(data):
     data.loc[:9, "a"] = data.loc[50, "y"] = np.nan
     moments = sum(Moments().update(data[start : start + 10], "y") for start in range(0, 60, 10))
-    with pytest.warns(FastSubsetWarning, match="Dropped 11 rows with missing values in 'a', 'y'") as caught:
+    with pytest.warns(FastSubsetWarning, match="Dropped 11 rows with missing values in 'a' .10., 'y' .1.") as caught:
         design = prepare(moments)
     assert len(caught) == 1
     assert_same(design, prepare(data.dropna(), "y"))

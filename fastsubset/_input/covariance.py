@@ -2,18 +2,19 @@
 
 import numbers
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .._errors import DataError
 from .._problem import Floats
 from .limits import check_columns
+from .messages import cite
 from .reduction import EPS, Reduction
 from .table import read_table
 from .values import is_from, read_column
 
-_SLACK = 1e-8  # of a correlation: more asymmetry or negative variance than this is not rounding
+_SLACK = 1e-8  # of a correlation: the asymmetry or negative variance that the manual allows, for lost digits
 
 
 def read_covariance(covariance: Any, n: Any, means: Any) -> tuple[tuple[Hashable, ...], bool, Reduction, float]:
@@ -23,8 +24,8 @@ def read_covariance(covariance: Any, n: Any, means: Any) -> tuple[tuple[Hashable
     check_columns(size - 1)
     if table.n != size or not size:
         raise DataError(f"The covariance matrix must be square, but it has {table.n} rows and {size} columns.")
-    if not (isinstance(n, numbers.Real) and float(n) >= 2 and float(n).is_integer()):
-        raise DataError(f"`n` is the number of rows behind the covariance matrix, at least 2, but it is {n!r}.")
+    if not (isinstance(n, numbers.Real) and 2 <= cast(float, n) <= 2**63 and float(n).is_integer()):
+        raise DataError(f"`n` is the number of rows behind the matrix, from 2 to 2**63, but it is {cite(n)}.")
     matrix = np.column_stack([_finite(table.read(label), "The covariance matrix") for label in labels])
     root, noise = _root(matrix)
     if len(root) >= float(n):

@@ -10,7 +10,7 @@ from .._errors import DataError, UsageError
 from .._problem import Bools, Floats, Ints, Rows
 from .layout import Layout
 from .matrix import Matrix
-from .messages import check_distinct
+from .messages import check_distinct, cite
 from .recipe import Derived, Recipe, quote
 from .sample import RowOptions, is_label, read_numbers, read_option, read_predictors, read_sample
 from .table import Table, read_table
@@ -70,7 +70,7 @@ class Encoder:
         table, labels = self._table(new), self._effects(which)
         predictors = read_predictors(table, [self.layout.effects[label] for label in labels], self._plain)
         for variable, values in predictors.values.items():
-            find_missing(values, f"Column {variable!r}")  # refuses infinite values
+            find_missing(values, f"Column {cite(variable)}")  # refuses infinite values
         if not table.n:
             return np.zeros((0, len(self.columns)))
         used = Matrix(self.layout.pieces(predictors, labels, None), table.n).dense()

@@ -1,105 +1,46 @@
-"""The Python expressions in a formula, such as log(x) or bs(age, df=4), and the names that they can use."""
+"""The expressions in a formula, such as log(x) or bs(age, df=4)."""
 
 import ast
-import builtins
 import copy
-import keyword
-import re
-from collections.abc import Callable, Hashable
+import hashlib
+import math
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from .._errors import DataError, FastSubsetError, UsageError, caller
-from .functions import FUNCTIONS, RESERVED, call_stateful, to_values
-from .messages import check_distinct, unknown
-from .recipe import Derived, quote
+from .._errors import DataError, FastSubsetError, UsageError
+from .formulaic_parts import State, to_pandas
+from .functions import FUNCTIONS
+from .learners import Calls, forget
+from .messages import clip
+from .probe import depends_on_batch
+from .recipe import Derived
+from .scope import Scope
 from .table import Table
-from .values import NUMERIC_KINDS, Values, blank, find_missing, refuse_rows, to_series
+from .values import NUMERIC_KINDS, Basis, Categories, Values, blank, find_missing, read_column, refuse_rows, to_series
 
-_STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
-_WORD = re.compile(rf"`(?P<ticked>[^`]*)`|Q\(\s*(?P<quoted>{_STRING})\s*\)|{_STRING}|(?P<bare>[\w.]+)|\^")
-_ALIAS = re.compile(r"_column\d+_")
-_EXPRESSION_KEYWORDS = {"and", "or", "not", "in", "is", "if", "else", "for", "lambda", "None", "True", "False"}
 _NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "integer-na", "decimal", "boolean", "empty"}
 _GAP_FUNCTIONS = {
-    *("isna", "isnull", "notna", "notnull", "isnan", "isfinite"),
+    *("isna", "is_na", "isnull", "notna", "notnull", "isnan", "isfinite"),
     *("fillna", "ffill", "bfill", "interpolate", "nan_to_num", "lag", "shift"),
 }
 
 
-class Scope:
-    """The names in a formula: first the columns, then the caller's own, then the functions that we provide."""
-
-    def __init__(self, table: Table) -> None:
-        check_distinct([str(label) for label in table.labels], "column")
-        self.n = table.n
-        self.columns = {str(label): label for label in table.labels}
-        self.aliases = {name: f"_column{j}_" for j, name in enumerate(self.columns)}
-        self.labels = self.columns | {alias: self.columns[name] for name, alias in self.aliases.items()}
-        frame = caller()[0]
-        self.namespaces = (frame.f_locals, frame.f_globals)
-
-    def conceal(self, formula: str) -> str:
-        """Replace each name that Python could not parse by an alias, and R's ^ by **."""
-
-        def replace(match: re.Match[str]) -> str:
-            if match["ticked"] is not None or match["quoted"]:
-                name = ast.literal_eval(match["quoted"]) if match["quoted"] else match["ticked"]
-                return self.aliases[str(self.column(name))]
-            name = match["bare"]
-            if name in self.columns and _needs_alias(name):
-                return self.aliases[name]
-            return "**" if match[0] == "^" else match[0]
-
-        return _WORD.sub(replace, formula)
-
-    def reveal(self, code: str) -> str:
-        return _ALIAS.sub(lambda match: quote(self.labels.get(match[0], match[0])), code)
-
-    def column(self, name: str) -> Hashable:
-        if name not in self.labels:
-            raise self._no_column(name)
-        return self.labels[name]
-
-    def capture(self, name: str, called: bool) -> dict[str, Any]:
-        """The caller's own value of a name that is no column, unless ours serves."""
-        for namespace in () if name in RESERVED else self.namespaces:
-            if name in namespace and (callable(value := namespace[name]) or not called):
-                if isinstance(value, np.ndarray | pd.Series | pd.DataFrame) and value.shape[:1] == (self.n,):
-                    raise UsageError(f"The formula uses {name!r}, which is outside the data. Add it as a column.")
-                if value is FUNCTIONS.get(name):
-                    return {}
-                return {name: copy.copy(value) if isinstance(value, list | dict | np.ndarray) else value}
-        if name in FUNCTIONS or hasattr(builtins, name):
-            return {}
-        if called:
-            raise unknown(name, FUNCTIONS, f"The formula calls {name!r}, which is not a known function.")
-        raise self._no_column(name)
-
-    def _no_column(self, name: str) -> UsageError:
-        complaint = f"The formula uses {name!r}, which is not a column of the data."
-        for column in self.columns:
-            if column != name and name in re.findall(r"[\w.]+", column):
-                return UsageError(f"{complaint} If you mean the column {column!r}, write it in backticks: `{column}`.")
-        return unknown(name, self.columns, complaint)
-
-
-def _needs_alias(name: str) -> bool:
-    if keyword.iskeyword(name):
-        return name not in _EXPRESSION_KEYWORDS
-    return name[0].isalpha() and not (name.isascii() and name.isidentifier())
-
-
 class Expression(Derived):
-    """Its first evaluation is the fit: what a call learns there, such as knots or a mean, serves all later rows."""
+    """Its first evaluation is the fit: what a call learns there, such as knots or a mean, serves all later rows.
 
-    def __init__(self, node: ast.expr, scope: Scope) -> None:
-        self.text = scope.reveal(ast.unparse(node))
-        if not isinstance(node, ast.Call | ast.Attribute | ast.Subscript):
-            self.text = f"I({self.text})"
+    Every attribute but `captured` is a plain value.
+    """
+
+    learning = False  # until the fit
+    opaque = True  # it has code that is not ours, which may look at other rows
+    only_rows: str | None = None  # if it does: a digest of the fit's inputs, the only rows that it can serve
+
+    def __init__(self, node: ast.expr, text: str, scope: Scope) -> None:
+        self.text = text if isinstance(node, ast.Call | ast.Attribute | ast.Subscript) else f"I({text})"
         parts = list(ast.walk(node))
         self.logical = any(isinstance(part, ast.Invert | ast.BitAnd | ast.BitOr) for part in parts)
         self.handles_gaps = any(getattr(part, "attr", getattr(part, "id", None)) in _GAP_FUNCTIONS for part in parts)
@@ -108,28 +49,69 @@ class Expression(Derived):
                 self.as_given = True  # so that the levels keep their spelling
             case _:
                 self.as_given = False
+        self.opaque = any(map(_is_opaque, parts))
         rewriter = _Rewriter(node, scope)
         self.code = ast.unparse(rewriter.visit(node))
         self.inputs = tuple(rewriter.inputs)
         self.captured = _Captured(rewriter.captured)
-        self.states: dict[int, dict[str, Any]] = {}
+        self.opaque |= any(map(callable, self.captured.values()))
+        self.states: dict[int, State] = {}
         self.constants: dict[int, Any] = {}
+        self.learning = True
 
     def evaluate(self, table: Table) -> Values:
-        columns = {f"_input{j}": self._column(table, label) for j, label in enumerate(self.inputs)}
+        columns = [self._column(table, label) for label in self.inputs]
+        learning, self.learning = self.learning, False
+        if self.only_rows is not None and self.only_rows != _digest(columns):
+            raise self._cannot_repeat()
+        calls = Calls(self.states, self.constants, learning)
+        values = self._compute(columns, table.n, calls)
+
+        def part(rows: Any) -> Values:
+            some = [column.iloc[rows].reset_index(drop=True) for column in columns]
+            return self._compute(some, len(rows), calls.within(rows))
+
+        if self.opaque and self.only_rows is None and depends_on_batch(columns, values, part):
+            if not learning:
+                raise self._cannot_repeat()
+            self.only_rows = _digest(columns)
+        return values
+
+    def relearned(self, table: Table) -> "Expression":
+        if self.only_rows is not None:
+            raise self._cannot_repeat()
+        if not (self.states or self.constants):
+            return self
+        again = copy.copy(self)
+        again.states = {key: forget(state) for key, state in self.states.items()}
+        again.constants, again.learning = {}, True
+        again.evaluate(table)
+        return again
+
+    def _cannot_repeat(self) -> UsageError:
+        return UsageError(
+            f"{self!r} makes a row's value depend on the other rows, in a way that the fit cannot repeat for new ones. "
+            "Compute it beforehand, as a column of the data."
+        )
+
+    def _compute(self, columns: list[Any], n: int, calls: Calls) -> Values:
+        names = {**FUNCTIONS, **self.captured, **{f"_input{j}": column for j, column in enumerate(columns)}}
+        names |= {"_call": calls, "_number": _number, "_power": _power, "__name__": __name__}
         invalid: list[str] = []
         try:
             with np.errstate(all="ignore", invalid="call", call=lambda kind, _: invalid.append(kind)):
-                result = eval(self.code, {**FUNCTIONS, **self.captured, **columns, "_call": self._call})
-            values = to_values(result, repr(self))
-        except FastSubsetError:
+                values = _to_values(eval(self.code, names), repr(self))
+        except (FastSubsetError, Warning):
             raise
+        except OverflowError:
+            raise DataError(f"{self!r} has a number that is too large for floating point. Rescale it.") from None
         except Exception as error:
-            raise DataError(f"{self!r} cannot be computed from the data. {type(error).__name__}: {error}") from error
-        if values.shape[0] != table.n:
-            raise DataError(f"{self!r} gives {values.shape[0]} values for {table.n} rows. It must give one for each.")
-        gaps = np.zeros(table.n, dtype=bool)
-        for column in columns.values():
+            cause = f"{type(error).__name__}: {clip(str(error), 300)}"
+            raise DataError(f"{self!r} cannot be computed from the data. {cause}") from error
+        if values.shape[0] != n:
+            raise DataError(f"{self!r} gives {values.shape[0]} values for {n} rows. It must give one for each.")
+        gaps = np.zeros(n, dtype=bool)
+        for column in columns:
             gaps |= column.isna().to_numpy()
         if gaps.any() and not self.handles_gaps:
             values = blank(values, gaps)  # x > 0, for one, would turn a missing x into False
@@ -142,19 +124,57 @@ class Expression(Derived):
         series = to_series(table.raw(label))
         if self.as_given or (self.logical and series.dtype.kind == "b"):
             return series
-        if series.dtype.kind in NUMERIC_KINDS or (series.dtype == object and infer_dtype(series) in _NUMERIC_OBJECTS):
+        if series.dtype == object and infer_dtype(series) in _NUMERIC_OBJECTS:
+            return pd.Series(np.asarray(table.read(label), dtype=float)[:, 0])
+        if series.dtype.kind in NUMERIC_KINDS:
             return pd.Series(series.to_numpy(dtype=float, na_value=np.nan))
         return series
 
-    def _call(self, key: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        if key in self.constants:
-            return self.constants[key]
-        if getattr(function, "__is_stateful_transform__", False):
-            return call_stateful(function, self.states.setdefault(key, {}), *args, **kwargs)
-        result = function(*args, **kwargs)
-        if np.isscalar(result):
-            self.constants[key] = result
+
+def _to_values(result: Any, name: str) -> Values:
+    if isinstance(result, Categories):
         return result
+    if result is None or np.isscalar(result):
+        raise DataError(f"{name} gives a single value. It must give one for each row.")
+    result = to_pandas(result)
+    if isinstance(result, pd.Series):
+        return read_column(result, name)
+    if not result.shape[1]:
+        raise DataError(f"{name} gives no columns. Remove it from the formula.")
+    return Basis(result.to_numpy(dtype=float, na_value=np.nan), tuple(result.columns.tolist()))
+
+
+def _digest(columns: list[Any]) -> str:
+    hashes = [pd.util.hash_pandas_object(column, index=False) for column in columns]
+    return hashlib.sha256(np.array(hashes).tobytes()).hexdigest()
+
+
+def _number(value: Any) -> Any:
+    return value * 1.0 if getattr(getattr(value, "dtype", None), "kind", None) == "b" else value
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if isinstance(base, int) and isinstance(exponent, int):
+        math.pow(base, exponent)  # overflows at once, where the exact power could take hours
+    return base**exponent
+
+
+def _is_opaque(node: ast.AST) -> bool:
+    """Operators, NumPy's ufuncs and our own functions treat each row alone, or remember what they learn."""
+    match node:
+        case ast.Attribute(value=ast.Name(id="np"), attr=name):
+            return not isinstance(getattr(np, name, None), np.ufunc | float)
+        case ast.Call(func=ast.Name(id=name)):
+            return name not in FUNCTIONS or name == "is_element"
+    return isinstance(node, ast.Attribute | ast.Subscript | ast.MatMult | ast.comprehension | ast.Lambda | ast.IfExp)
+
+
+def _is_arithmetic(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) or (isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub))
+
+
+def _wrap(name: str, *arguments: ast.expr) -> ast.expr:
+    return ast.Call(ast.Name(name), list(arguments), [])
 
 
 class _Rewriter(ast.NodeTransformer):
@@ -177,6 +197,14 @@ class _Rewriter(ast.NodeTransformer):
             return ast.Name(f"_input{self.inputs.setdefault(self.scope.labels[node.id], len(self.inputs))}")
         self.captured |= self.scope.capture(node.id, node in self.called)
         return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        counts = isinstance(node.op, ast.Add | ast.Sub | ast.Pow)  # where NumPy would not take booleans for 0 and 1
+        left, right = (
+            _wrap("_number", self.visit(side)) if counts and not _is_arithmetic(side) else self.visit(side)
+            for side in (node.left, node.right)
+        )
+        return _wrap("_power", left, right) if isinstance(node.op, ast.Pow) else ast.BinOp(left, node.op, right)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         repeats = any(isinstance(part, ast.Name) and part.id in self.bound for part in ast.walk(node))

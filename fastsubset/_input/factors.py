@@ -8,7 +8,7 @@ import numpy as np
 from .._errors import DataError
 from .._problem import Floats, Ints
 from .limits import MAX_COLUMNS
-from .messages import listing
+from .messages import cite, clip, listing
 from .recipe import Variable
 from .values import Basis, Categories, Values, categorise, refuse_rows
 
@@ -22,28 +22,30 @@ class Factor(NamedTuple):
             return [f"[{level}]" for level in self.levels]
         if self.contrasts is None:
             return [f"[T.{level}]" for level in self.levels[1:]]
-        template = self.contrasts.get_factor_format(self.levels, reduced_rank=True)
-        fields = self.contrasts.get_coding_column_names(list(self.levels), reduced_rank=True)
-        return [template.format(name="", field=field) for field in fields]
+        from .formulaic_parts import contrast_names
+
+        return contrast_names(self.contrasts, self.levels)
 
     def coding(self, reduced: bool) -> Floats | None:
         """A row for each level, if the columns are not plain indicators."""
         if self.contrasts is None or not reduced:
             return None
-        return np.asarray(self.contrasts.get_coding_matrix(list(self.levels), reduced_rank=True), dtype=float)
+        from .formulaic_parts import contrast_matrix
+
+        return contrast_matrix(self.contrasts, self.levels)
 
     def check(self, variable: Variable, rows: float) -> None:
         """Refuse what cannot be meant as a factor, and contrasts that do not fit the levels."""
         if 2 < len(self.levels) == rows:
             raise DataError(
-                f"Column {variable!r} has a different label in every row ({self.levels[0]!r}, ...), so as a factor "
-                "it would fit anything. Leave it out, or convert it to numbers."
+                f"Column {cite(variable)} has a different label in every row ({cite(self.levels[0])}, ...), "
+                "so as a factor it would fit anything. Leave it out, or convert it to numbers."
             )
         try:
             self.coding(reduced=1 < len(self.levels) <= MAX_COLUMNS)
         except (ValueError, TypeError) as error:
-            levels = listing(self.levels)
-            raise DataError(f"The contrasts of {variable!r} do not fit its levels, {levels}. {error}") from error
+            levels, cause = listing(self.levels), clip(str(error), 300)
+            raise DataError(f"The contrasts of {cite(variable)} do not fit its levels, {levels}. {cause}") from error
 
     def codes(self, values: Values, variable: Variable, kept: Ints | None) -> Ints:
         """The position among these levels of each value. One that is not there raises, if its row is kept."""
@@ -56,7 +58,7 @@ class Factor(NamedTuple):
             unseen &= np.bincount(kept, minlength=len(codes)) > 0
         if unseen.any():
             level = values.levels[values.codes[unseen.argmax()]]
-            complaint = f"Column {variable!r} has the level {level!r}, which the fit did not see,"
+            complaint = f"Column {cite(variable)} has the level {cite(level)}, which the fit did not see,"
             refuse_rows(unseen, complaint, f"Its levels are {listing(self.levels)}.")
         return codes
 

@@ -1,87 +1,95 @@
-"""The functions that a formula can call, and how their results become values."""
+"""The functions that a formula can call: formulaic's, and those that users of R expect."""
 
-import inspect
 from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.materializers.types import FactorValues
-from formulaic.parser.types import Factor
-from formulaic.transforms import TRANSFORMS
-from formulaic.transforms.contrasts import Contrasts, CustomContrasts
 
-from .._errors import DataError
+from .bases import b_spline, natural_spline, polynomial
+from .formulaic_parts import TRANSFORMS, read_contrasts
+from .levels import as_integer, as_numeric, cut, factor, relevel
 from .limits import check_columns
 from .messages import listing
-from .values import Basis, Categories, Values, categorise, read_column, refuse_rows
+from .values import Categories, categorise, refuse_rows
 
 
-def _factor(data: Any, contrasts: Any = None, *, levels: Iterable[Any] | None = None) -> Categories:
+def _contrasted(data: Any, contrasts: Any = None, *, levels: Iterable[Any] | None = None) -> Categories:
     """formulaic's C(), without the encoding: that waits until it is known which rows are kept."""
-    if inspect.isclass(contrasts):
-        contrasts = contrasts()
-    if contrasts is not None and not isinstance(contrasts, Contrasts):
-        contrasts = CustomContrasts(contrasts)
     codes, found, _ = categorise(data)
     if levels is None:
-        return Categories(codes, found, contrasts)
+        return Categories(codes, found, read_contrasts(contrasts))
     position = {level: j for j, level in enumerate(dict.fromkeys(levels))}
     codes = np.array([position.get(level, -2) for level in found] + [-1])[codes]
     refuse_rows(codes == -2, f"A factor with the levels {listing(position)} has another", "Add it to `levels`.")
-    return Categories(codes, tuple(position), contrasts)
+    return Categories(codes, tuple(position), read_contrasts(contrasts))
 
 
-def _bind(*columns: Any) -> Any:
-    return np.column_stack(columns)
+def _interaction(*factors: Any, sep: str = ".", drop: bool = True) -> Any:
+    """Levels that no row has are always dropped."""
+    labels = [pd.Series(factor(data, _state={})).astype(str) for data in factors]
+    return reduce(lambda left, right: left + sep + right, labels)
 
 
-_FROM_NUMPY = ("log1p", "expm1", "sqrt", "sin", "cos", "tan")
+def _ifelse(test: Any, yes: Any, no: Any) -> Any:
+    chosen = np.where(np.asarray(test, dtype=bool), np.asarray(yes, dtype=object), np.asarray(no, dtype=object))
+    return pd.Series(chosen).infer_objects().mask(pd.isna(np.asarray(test))) if chosen.ndim else chosen.item()
+
+
+def _combine(*parts: Any) -> Any:
+    return np.array([value for part in parts for value in np.ravel(part).tolist()])
+
+
+def _seq(first: float, last: float, by: float | None = None, length_out: int | None = None) -> Any:
+    step = by or (1 if last >= first else -1)
+    count = length_out or int((last - first) / step * (1 + 4 * np.finfo(float).eps)) + 1
+    check_columns(count, "Ask for a shorter sequence.")
+    return first + step * np.arange(count) if length_out is None else np.linspace(first, last, count)
+
+
+def _log(x: Any, base: float | None = None) -> Any:
+    return np.log(x) if base is None else np.log(x) / np.log(base)
+
+
+def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = True) -> Any:
+    return np.nanquantile(x, probs)
+
+
+def _summary(name: str) -> Callable[..., Any]:
+    """Missing values are always left out."""
+    return lambda x, na_rm=True: getattr(pd.Series(x), name)()
+
+
+_FROM_NUMPY = ("log1p", "expm1", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh", "floor", "trunc", "sign")
 FUNCTIONS: dict[str, Any] = {
     **TRANSFORMS,
     **{name: getattr(np, name) for name in _FROM_NUMPY},
+    **{name: _summary(name) for name in ("mean", "median", "var")},
+    **dict.fromkeys(("factor", "as_factor", "ordered", "as_ordered"), factor),
+    **{"TRUE": True, "FALSE": False, "T": True, "F": False, "NULL": None, "NA": np.nan, "Inf": np.inf, "pi": np.pi},
+    **{"asin": np.arcsin, "acos": np.arccos, "atan": np.arctan, "ceiling": np.ceil},
     "exp10": lambda x: np.power(10.0, x),  # formulaic's is x ** 10
     "pd": pd,
-    "C": _factor,
-    "factor": _factor,
-    "cbind": _bind,
+    "C": _contrasted,
+    "bs": b_spline,
+    "ns": natural_spline,
+    "poly": polynomial,
+    "cut": cut,
+    "relevel": relevel,
+    "interaction": _interaction,
+    "as_numeric": as_numeric,
+    "as_integer": as_integer,
+    "is_na": pd.isna,
+    "is_element": lambda x, values: pd.Series(x).isin(np.ravel(values)),
+    "ifelse": _ifelse,
+    "c": _combine,
+    "cbind": lambda *columns: np.column_stack(columns),
+    "seq": _seq,
+    "log": _log,
+    "pmin": lambda *columns: reduce(np.minimum, columns),
+    "pmax": lambda *columns: reduce(np.maximum, columns),
+    "sd": _summary("std"),
+    "quantile": quantile,
 }
 RESERVED = frozenset({"C", "I", "contr", "Treatment", "Sum", "Poly", "Helmert", "Diff"})  # not the caller's to define
-_BASES = [TRANSFORMS[name] for name in ("poly", "bs", "cr", "cc")]
-
-
-def call_stateful(transform: Callable[..., Any], state: dict[str, Any], /, data: Any, *args: Any, **kwargs: Any) -> Any:
-    """Run one of formulaic's stateful transforms on the rows that have a value; the others stay missing."""
-    if transform in _BASES:
-        for width in (*args[:1], kwargs.get("df"), kwargs.get("degree")):
-            check_columns(width if isinstance(width, int) else 0, "Ask for a smaller basis.")
-    if np.ndim(data) != 1:
-        return transform(data, *args, _state=state, **kwargs)
-    data = pd.Series(data)
-    present = data.dropna()
-    return _to_pandas(transform(present, *args, _state=state, **kwargs)).set_axis(present.index).reindex(data.index)
-
-
-def to_values(result: Any, name: str) -> Values:
-    if isinstance(result, Categories):
-        return result
-    if result is None or np.isscalar(result):
-        raise DataError(f"{name} gives a single value. It must give one for each row.")
-    result = _to_pandas(result)
-    if isinstance(result, pd.Series):
-        return read_column(result, name)
-    if not result.shape[1]:
-        raise DataError(f"{name} gives no columns. Remove it from the formula.")
-    return Basis(result.to_numpy(dtype=float, na_value=np.nan), tuple(result.columns.tolist()))
-
-
-def _to_pandas(result: Any) -> Any:
-    names = None
-    if isinstance(result, FactorValues):
-        metadata, result = result.__formulaic_metadata__, result.__wrapped__
-        if metadata.kind is Factor.Kind.CATEGORICAL:
-            return pd.Series(result, dtype="category")
-        names = metadata.column_names
-    if isinstance(result, dict) or np.ndim(result) == 2:
-        return pd.DataFrame(result, columns=names)
-    return pd.Series(result)

@@ -10,7 +10,7 @@ from .factors import Factor, seen_factors
 from .layout import Layout
 from .limits import check_columns
 from .matrix import Matrix
-from .messages import listing, unknown
+from .messages import cite, listing, unknown
 from .recipe import Variable
 from .reduction import EPS, Reduction, reduce_rows
 from .sample import Dropped, RowOptions, read_sample, split_columns
@@ -136,7 +136,7 @@ class Moments:
         """
         labels, named, reduction, noise = read_covariance(covariance, n, means)
         if response is not None and response not in labels:
-            raise unknown(response, labels, f"The covariance matrix has no column {response!r}.")
+            raise unknown(response, labels, f"The covariance matrix has no column {cite(response)}.")
         last = len(labels) - 1 if response is None else labels.index(response)
         order = [j for j in range(len(labels)) if j != last]
         candidates = tuple(labels[j] for j in order)
@@ -190,7 +190,7 @@ def _check_width(labels: Sequence[Hashable], levels: Levels) -> None:
     if levels:
         widest = max(levels, key=lambda label: len(levels[label]))
         count = len(labels) + sum(len(factor) - 1 for factor in levels.values())
-        check_columns(count, f"Column {widest!r} has {len(levels[widest]):,} levels. Leave it out, or merge some.")
+        check_columns(count, f"Column {cite(widest)} has {len(levels[widest]):,} levels. Leave it out, or merge some.")
 
 
 def _union(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Hashable, ...]:

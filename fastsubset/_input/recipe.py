@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
-from .messages import unknown
+from .messages import cite, clip, unknown
 from .table import Table
 from .values import Values
 
@@ -19,11 +19,15 @@ class Derived(ABC):
     @abstractmethod
     def evaluate(self, table: Table) -> Values: ...
 
+    @abstractmethod
+    def relearned(self, table: Table) -> "Derived":
+        """A copy that has learned its knots and means from these rows alone, or itself if it learns nothing."""
+
     def __str__(self) -> str:
         return self.text
 
     def __repr__(self) -> str:
-        return repr(self.text)
+        return cite(self.text)
 
 
 Variable = Hashable
@@ -47,8 +51,8 @@ def read_variable(variable: Variable, table: Table) -> Values:
     derived = isinstance(variable, Derived)
     for label in variable.inputs if isinstance(variable, Derived) else (variable,):
         if label not in table.positions:
-            use = f", which {variable} needs" if derived else ""
-            raise unknown(label, table.labels, f"The data have no column {label!r}{use}.")
+            use = f", which {clip(str(variable))} needs" if derived else ""
+            raise unknown(label, table.labels, f"The data have no column {cite(label)}{use}.")
     return variable.evaluate(table) if isinstance(variable, Derived) else table.read(variable)
 
 

@@ -1,20 +1,20 @@
 """A problem over the same rows, counted anew, and what a model of some rows may know of the others."""
 
-import copy
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
+from .._errors import DataError
 from .._problem import Bools, Floats, Ints, Problem, Rows
 from .design import unit_columns
 from .encoder import Encoder
 from .matrix import Matrix
-from .recipe import Derived
+from .recipe import Derived, Variable, read_variable
 from .reduction import EPS, reduce_rows
-from .sample import is_label, read_predictors
+from .sample import Predictors, is_label
 from .table import Table, read_table
-from .values import is_from, to_series
+from .values import all_finite, is_from, to_series
 
 
 def recount(problem: Problem, rows: Rows, frequencies: Floats) -> Problem:
@@ -63,33 +63,24 @@ def _unindexed(data: Any) -> Any:
     return data.reset_index(drop=True) if is_from(data, "pandas", "Series", "DataFrame") else data
 
 
-def _learners(encoder: Encoder) -> list[Any]:
-    variables = dict.fromkeys(variable for effect in encoder.layout.effects.values() for variable in effect)
-    derived: list[Any] = [variable for variable in variables if isinstance(variable, Derived)]
-    return [expression for expression in derived if expression.states or expression.constants]
-
-
 def relearn(encoder: Encoder, table: Table, places: Ints, training: Bools) -> Floats | None:
     """The design at `places` if its transforms learn their knots and means from the training rows alone.
 
     None if no transform learns anything.
     """
-    if not _learners(encoder):
-        return None
-    encoder, chosen = copy.deepcopy(encoder), places[training]
+    effects, chosen = encoder.layout.effects, places[training]
     part = Table(table.labels, len(chosen), lambda j: to_series(table.raw(table.labels[j])).iloc[chosen])
-    for expression in _learners(encoder):
-        expression.constants = {}
-        expression.states = {key: _reach(state) for key, state in expression.states.items()}
-        expression.evaluate(part)
-    effects = encoder.layout.effects
-    predictors = read_predictors(table, effects.values(), plain=False)
-    return Matrix(encoder.layout.pieces(predictors, effects, places), table.n, places).dense()
-
-
-def _reach(state: dict[str, Any]) -> dict[str, Any]:
-    """What a transform may keep: a B-spline its ends, which change no fit, and beyond which it refuses a row."""
-    return {end: state[end] for end in ("lower_bound", "upper_bound") if end in state and "cyclic" not in state}
+    variables = dict.fromkeys(variable for effect in effects.values() for variable in effect)
+    again: dict[Variable, Variable] = {
+        variable: variable.relearned(part) for variable in variables if isinstance(variable, Derived)
+    }
+    if all(new is old for old, new in again.items()):
+        return None
+    values = {variable: read_variable(again.get(variable, variable), table) for variable in variables}
+    design = Matrix(encoder.layout.pieces(Predictors(None, values), effects, places), table.n, places).dense()
+    if not all_finite(design):
+        raise DataError("A transform that learns from those rows alone has no value for some other row.")
+    return design
 
 
 def factor_blocks(encoder: Encoder) -> list[slice]:

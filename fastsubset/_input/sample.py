@@ -8,11 +8,13 @@ import numpy as np
 from .._errors import DataError, UsageError, warn
 from .._problem import Bools, Floats, Ints, Rows
 from .matrix import Matrix, Picked, Piece
-from .messages import listing
+from .messages import cite
 from .recipe import Effect, Recipe, Variable, column_recipe, read_variable
 from .response import Response, read_response
 from .table import Table, read_table
 from .values import Basis, Categories, Values, all_finite, as_array, find_missing, is_from, read_column, refuse_rows
+
+_NAMED_COLUMNS = 30  # in the warning about missing values
 
 
 class RowOptions(NamedTuple):
@@ -41,16 +43,21 @@ class Dropped(NamedTuple):
     """The rows that were lost to missing values."""
 
     rows: int = 0
-    columns: tuple[Hashable, ...] = ()
+    columns: tuple[Hashable, ...] = ()  # those that lack the most come first
+    counts: dict[Hashable, int] = {}  # of the rows that each column lacks, where that is known
 
     def merge(self, other: "Dropped") -> "Dropped":
-        return Dropped(self.rows + other.rows, tuple(dict.fromkeys(self.columns + other.columns)))
+        columns = dict.fromkeys(self.columns + other.columns)
+        uncounted = {label for part in (self, other) for label in part.columns if label not in part.counts}
+        counts = {c: self.counts.get(c, 0) + other.counts.get(c, 0) for c in columns if c not in uncounted}
+        return Dropped(self.rows + other.rows, tuple(sorted(columns, key=lambda c: -counts.get(c, 0))), counts)
 
     def warn(self) -> None:
         if self.rows:
-            columns = ", ".join(map(repr, self.columns)) if len(self.columns) <= 30 else listing(self.columns)
-            message = f"Dropped {self.rows} row{'s' * (self.rows > 1)} with missing values in {columns}."
-            warn(message)
+            counts = self.counts if len(self.columns) > 1 else {}  # a lone column's is the number of rows
+            shown = [cite(c) + (f" ({counts[c]:,})" if c in counts else "") for c in self.columns[:_NAMED_COLUMNS]]
+            more = f" and {len(self.columns) - len(shown):,} more" * (len(self.columns) > len(shown))
+            warn(f"Dropped {self.rows} row{'s' * (self.rows > 1)} with missing values in {', '.join(shown)}{more}.")
 
 
 class Sample(NamedTuple):
@@ -137,7 +144,7 @@ def read_option(table: Table, option: Any, name: str) -> Floats:
 
 
 def read_numbers(table: Table, variable: Variable) -> Floats:
-    return _numeric(read_variable(variable, table), repr(variable))
+    return _numeric(read_variable(variable, table), cite(variable))
 
 
 def read_sample(
@@ -161,7 +168,7 @@ def read_sample(
         note(label, column, "The response")
     predictors = read_predictors(table, recipe.effects.values(), recipe.plain)
     for variable, values in predictors.values.items():
-        note(variable, values, f"Column {variable!r}")
+        note(variable, values, f"Column {cite(variable)}")
 
     numbers: dict[str, Floats] = {}
     for name, option in zip(options._fields, options, strict=True):
@@ -172,12 +179,12 @@ def read_sample(
                 refuse_rows(numbers[name] < 0, f"`{name}` is negative", "Use 0 to leave a row out.")
     for variable in recipe.offsets:
         offset = read_numbers(table, variable)
-        note(variable, offset[:, None], f"The offset {variable!r}")
+        note(variable, offset[:, None], f"The offset {cite(variable)}")
         numbers["offset"] = numbers.get("offset", 0.0) + offset
 
     if recipe.trials is not None and y is None:
         trials = read_numbers(table, recipe.trials)[:, None]
-        note(recipe.trials, trials, f"Column {recipe.trials!r}")
+        note(recipe.trials, trials, f"Column {cite(recipe.trials)}")
         successes = _numeric(columns[0], "The response")[:, None]
         refuse_rows((successes > trials)[:, 0], "There are more successes than trials", "Correct that row.")
         columns = [successes, trials - successes]
@@ -229,6 +236,7 @@ def _choose_rows(n: int, gaps: dict[Hashable, Bools], weights: list[Floats]) -> 
         wanted &= vector != 0
     for missing in gaps.values():
         incomplete |= missing
-    culprits = tuple(label for label, missing in gaps.items() if (missing & wanted).any())
+    counts = {label: count for label, missing in gaps.items() if (count := int((missing & wanted).sum()))}
+    dropped = Dropped().merge(Dropped(int((wanted & incomplete).sum()), tuple(counts), counts))
     keep = wanted & ~incomplete
-    return None if keep.all() else np.flatnonzero(keep), Dropped(int((wanted & incomplete).sum()), culprits)
+    return None if keep.all() else np.flatnonzero(keep), dropped

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import DataError
-from .messages import check_distinct
+from .messages import check_distinct, cite
 from .values import NUMERIC_KINDS, Categories, as_array, is_from, read_column
 
 _COPIED_CELLS = 1 << 22  # a numeric frame up to this size is read as one array, which may copy it
@@ -40,7 +40,7 @@ class Table:
 
     def read(self, label: Hashable) -> np.ndarray | Categories:
         raw = self.raw(label) if self.array is None else self.array[:, self.positions[label]]
-        return read_column(raw, f"Column {label!r}")
+        return read_column(raw, f"Column {cite(label)}")
 
     def relabelled(self, labels: tuple[Hashable, ...]) -> "Table":
         return Table(labels, self.n, self._column_at, self.array, self.index, self.named)
@@ -113,5 +113,5 @@ def _from_mapping(data: Mapping[Hashable, Any]) -> Table:
     columns = [v if isinstance(v, Sized) and not isinstance(v, str | bytes) else [v] for v in data.values()]
     table = Table(tuple(data), len(columns[0]) if columns else 0, columns.__getitem__)
     for label, column in zip(data, columns, strict=True):
-        table.check_aligned(column, len(column), f"Column {label!r}")
+        table.check_aligned(column, len(column), f"Column {cite(label)}")
     return table

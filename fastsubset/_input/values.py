@@ -11,6 +11,7 @@ import numpy as np
 
 from .._errors import DataError
 from .._problem import Bools, Ints
+from .messages import cite, clip
 
 NUMERIC_KINDS = "fiub"
 
@@ -100,7 +101,11 @@ def to_series(raw: Any) -> Any:
     """A column of any library as a pandas Series, indexed by position."""
     import pandas as pd
 
-    return pd.Series(_from_polars(raw) if is_from(raw, "polars", "Series") else raw).reset_index(drop=True)
+    raw = _from_polars(raw) if is_from(raw, "polars", "Series") else raw
+    try:
+        return pd.Series(raw).reset_index(drop=True)
+    except OverflowError:  # of an integer beyond floating point, which `read_column` will refuse by its row
+        return pd.Series(raw, dtype=object)
 
 
 def all_finite(array: np.ndarray) -> bool:
@@ -159,14 +164,20 @@ def _read_objects(cells: np.ndarray, name: str) -> np.ndarray | Categories:
         if not issubclass(kind, numbers.Real | Decimal | np.bool_):
             raise _unusable(name, kind.__name__, issubclass(kind, datetime.date | datetime.time | datetime.timedelta))
     if not texts:
-        return np.where(present, cells, np.nan).astype(float)[:, None]
+        cells = np.where(present, cells, np.nan)
+        try:
+            return cells.astype(float)[:, None]
+        except OverflowError:
+            row = next(j for j, cell in enumerate(cells) if abs(cell) > sys.float_info.max)
+            complaint = f"{name} is too large for floating point in row {row} (counting from 0)."
+            raise DataError(f"{complaint} Correct that value, or rescale the column.") from None
     if texts != types:
         is_text = np.array([type(cell) in texts for cell in cells])
-        complaint = f"{name} mixes numbers with text, such as {cells[is_text.argmax()]!r}"
+        complaint = f"{name} mixes numbers with text, such as {cite(cells[is_text.argmax()])}"
         refuse_rows(is_text, complaint, "Correct that value, or make the whole column text.")
     return categorise(cells)
 
 
 def _unusable(name: str, kind: str, temporal: bool) -> DataError:
     example = ", such as days since a start" if temporal else ""
-    return DataError(f"{name} holds {kind} values. Convert it to real numbers{example}, or to text for a factor.")
+    return DataError(f"{name} holds {clip(kind)} values. Convert it to real numbers{example}, or to text for a factor.")
