@@ -35,7 +35,7 @@ def rank(*blocks):
     [
         "a * b + log(c) + g",
         "(a + b + g + h) ** 3 - a:b:g",
-        "(a + b + g) ^ 2",
+        "[a + b + g] ^ 2",
         "g / a + h / b",
         "g * h * k",
         "(a + b):(c + g) + a + b",

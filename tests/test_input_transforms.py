@@ -12,6 +12,7 @@ import pytest
 from fastsubset import Moments
 from fastsubset._errors import DataError, FastSubsetError, FastSubsetWarning, UsageError
 from fastsubset._input import prepare
+from fastsubset._input.formulaic_parts import describe_contrasts, restore_contrasts
 from fastsubset._input.resample import locate_rows, relearn
 
 
@@ -63,6 +64,7 @@ OTHERS = [
     "I((day - day.min()).dt.days)",
     "x.map(lambda v: v - z.mean())",
     "g.str.upper()",
+    "hashed(g, levels=5)",
 ]
 
 
@@ -241,6 +243,19 @@ def test_the_warning_counts_each_columns_gaps_over_all_chunks(frame):
         with pytest.warns(FastSubsetWarning) as caught:
             prepare(*arguments)
         assert str(caught[0].message) == "Dropped 5 rows with missing values in 'z' (3), 'x' (2), 'y' (1)."
+
+
+@pytest.mark.parametrize(
+    "contrasts",
+    ["contr.treatment", "Treatment('v')", "contr.SAS", "Helmert(scale=True)", "{'a': [1, 0, 0], 'b': [0, 1, 3]}"],
+)
+def test_contrasts_have_a_plain_form(frame, contrasts):
+    [factor] = fit(f"C(g, {contrasts})", frame)[1].layout.factors.values()
+    plain = describe_contrasts(factor.contrasts)
+    assert b"formulaic" not in pickle.dumps(plain)
+    again = factor._replace(contrasts=restore_contrasts(*plain))
+    assert again.names(True) == factor.names(True)
+    np.testing.assert_array_equal(again.coding(True), factor.coding(True))
 
 
 def test_one_file_imports_formulaic():

@@ -1,7 +1,7 @@
 """All that we take from formulaic: its transforms and contrasts. No other file imports it.
 
 Its documents do not promise `TRANSFORMS`, the mark on a stateful transform, the attributes of `FactorValues`, the keys
-of a transform's state, or the methods that name a contrast's columns.
+of a transform's state, `UNSET`, or the methods that name a contrast's columns.
 """
 
 import inspect
@@ -47,6 +47,15 @@ def read_contrasts(given: Any) -> Any:
     if inspect.isclass(given):
         given = given()
     return given if given is None or isinstance(given, kinds.Contrasts) else kinds.CustomContrasts(given)
+
+
+def describe_contrasts(contrasts: Any) -> tuple[str, dict[str, Any]]:
+    """formulaic's contrasts as plain values: the name of their class, and its arguments."""
+    return type(contrasts).__name__, {key: value for key, value in vars(contrasts).items() if value is not kinds.UNSET}
+
+
+def restore_contrasts(kind: str, arguments: dict[str, Any]) -> Any:
+    return getattr(kinds, kind)(**arguments)
 
 
 def contrast_names(contrasts: Any, levels: Sequence[Hashable]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Callable
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ class Calls:
             result = pd.Series(state["summary"], state["index"]) if "index" in state else state["summary"]
         else:
             result = function(*args, **kwargs)
-            if self.learning and result is not None and pd.api.types.is_scalar(result):
+            if self.learning and (np.isscalar(result) or isinstance(result, date | timedelta)):
                 self.constants[key] = result
             elif getattr(function, "__name__", None) in _SUMMARIES and np.ndim(result) == 1:
                 state["summary"] = np.asarray(result)

@@ -15,6 +15,7 @@ _R_PIECE = re.compile(
     r"|(?P<first>\d+)\s*:\s*(?P<last>\d+)(?![\w.])|(?P<integer>\d+)L\b|[\w.]+"
 )
 _INFIX = {"%in%": "is_element", "%%": "_modulo", "%/%": "_quotient"}
+_ROUND = {"[": "(", "]": ")"}  # square brackets group terms too
 _LOGIC = {"&": " and ", "|": " or ", ",": ","}
 
 
@@ -41,7 +42,8 @@ def tokens(formula: str) -> Iterator[Token]:
             end = _closing(formula, start)
             yield Token("code", formula[start + 1 : end - 1].strip(), end)
         else:
-            yield Token("value" if match["value"] else "operator", formula[start:end], end)
+            text = formula[start:end]
+            yield Token("value" if match["value"] else "operator", _ROUND.get(text, text), end)
 
 
 def _closing(text: str, start: int) -> int:
@@ -63,7 +65,7 @@ def spelling(code: str) -> str:
 
 def parse_expression(code: str) -> ast.expr:
     """Python, which may also have R's operators and dotted names. & | and ! bind less tightly than a comparison."""
-    only_python = re.search(r"\b(?:lambda|for|if)\b", re.sub(STRING, "", code))  # its `and` and `or` must stay
+    only_python = re.search(r"\b(?:lambda|for|if|and|or)\b", re.sub(STRING, "", code))  # its `and` and `or` must stay
     brackets = ["("]  # those that are open, and each ! that has not reached its end
 
     def end_negations() -> str:

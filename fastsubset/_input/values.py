@@ -39,6 +39,7 @@ class Basis(NamedTuple):
         return self.array.shape
 
     def sums_to_one(self) -> bool:
+        """As the manual defines it. The rounding of a spline depends on the spacing of its knots, unknown here."""
         sums = self.array.sum(axis=1)
         return not (np.abs(sums - 1) > 1e-12).any()
 
