@@ -51,7 +51,8 @@ def read_contrasts(given: Any) -> Any:
 
 def describe_contrasts(contrasts: Any) -> tuple[str, dict[str, Any]]:
     """formulaic's contrasts as plain values: the name of their class, and its arguments."""
-    return type(contrasts).__name__, {key: value for key, value in vars(contrasts).items() if value is not kinds.UNSET}
+    given = {key: value for key, value in vars(contrasts).items() if value is not kinds.UNSET}
+    return type(contrasts).__name__, {key.removeprefix("contrast_"): value for key, value in given.items()}
 
 
 def restore_contrasts(kind: str, arguments: dict[str, Any]) -> Any:
