@@ -1,10 +1,10 @@
 """Best-subset selection as scikit-learn estimators."""
 
-import math
 import os
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -14,20 +14,26 @@ try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.feature_selection import SelectorMixin
+    from sklearn.utils import check_array, check_consistent_length
     from sklearn.utils.multiclass import check_classification_targets, type_of_target
     from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError('fastsubset.sklearn needs scikit-learn 1.6 or later. Install "fastsubset[sklearn]".') from error
+from scipy.sparse import issparse
 from scipy.special import expit, log_expit
 
 from fastsubset._api import select
 from fastsubset._checks import choice
-from fastsubset._errors import DataError, warn
+from fastsubset._criteria import name_criteria
+from fastsubset._errors import DataError
+from fastsubset._input.features import complete_columns, has_labels, sparse_moments
+from fastsubset._input.limits import check_columns
 from fastsubset._problem import Bools, Floats
 
 __all__ = ["BestSubsetClassifier", "BestSubsetRegressor", "BestSubsetSelector"]
 
-_PASSED_ON = ("min_size", "include", "exclude", "groups", "exclusive", "method", "time_limit")
+_FLOATS: dict[str, Any] = {"dtype": np.float64, "accept_sparse": "csr"}
+_PASSED_ON = ("min_size", "max_size", "include", "exclude", "groups", "exclusive", "method", "time_limit")
 
 
 class _BestSubset(BaseEstimator):
@@ -62,77 +68,103 @@ class _BestSubset(BaseEstimator):
         self.threads = threads
         self.time_limit = time_limit
 
-    def _validate(self, X: Any, y: Any, numeric: bool) -> tuple[Floats, Any]:
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=numeric, ensure_min_samples=2)
-        return X, y
+    @property
+    def _labels(self) -> list[Hashable]:
+        return list(getattr(self, "feature_names_in_", range(self.n_features_in_)))
 
-    def _search(self, X: Floats, y: Any, sample_weight: Any, family: str) -> tuple[Floats, float]:
-        """Set the attributes that all the estimators have, and return every feature's slope and the intercept."""
+    def _validate(self, X: Any, y: Any, numeric: bool) -> tuple[Any, Any]:
+        """Floats, dense or sparse, or the columns of a frame that has more than numbers."""
+        if not has_labels(X):
+            return validate_data(self, X, y, y_numeric=numeric, ensure_min_samples=2, **_FLOATS)
+        y = validate_data(self, y=y, y_numeric=numeric)
+        check_consistent_length(validate_data(self, X, skip_check_array=True), y)
+        return complete_columns(X, self._labels), y
+
+    def _data(self, X: Any, y: Any, criterion: Any, family: str, weights: dict[str, Floats]) -> dict[str, Any]:
+        """The arguments of select that hold the rows."""
         import pandas as pd
 
-        labels = list(getattr(self, "feature_names_in_", range(X.shape[1])))
-        weights, n = self._weights(sample_weight, X)
+        def named(rows: Floats) -> Any:
+            return pd.DataFrame(rows, columns=self._labels, copy=False) if hasattr(self, "feature_names_in_") else rows
+
+        if issparse(X):
+            check_columns(X.shape[1], "Screen the features first, or merge rare levels with min_frequency.")
+            if family == "gaussian" and not any(value.needs_rows for value in name_criteria(criterion).values()):
+                return {"X": sparse_moments(X, y, weights, named)}
+            X = X.toarray()
+        return {"X": X if isinstance(X, dict) else named(X), "y": y, **weights}
+
+    def _search(self, X: Any, y: Any, sample_weight: Any, family: str) -> tuple[Floats, float]:
+        """Set the attributes that all the estimators have, and return every column's slope and the intercept."""
+        criterion = "bic" if self.criterion is None else self.criterion
         self.result_ = select(
-            pd.DataFrame(X, columns=labels, copy=False) if hasattr(self, "feature_names_in_") else X,
-            y,
-            "bic" if self.criterion is None else self.criterion,
+            **self._data(X, y, criterion, family, self._weights(sample_weight, y)),
+            criterion=criterion,
             family=family,
             intercept=self.fit_intercept,
-            max_size=self._largest_size(n, X.shape[1]),
             threads=_share_of_cores() if self.threads is None else self.threads,
             progress=False,
-            **weights,
             **{name: getattr(self, name) for name in _PASSED_ON},
         )
         if self.result_.method == "exhaustive" and not self.result_.proven:
             message = f"The search reached time_limit with a gap of {self.result_.gap:.3g}. Raise it for a proof."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         self.model_ = self.result_.best()
-        coef = self.model_.coef
-        slopes = coef.iloc[1:] if self.fit_intercept else coef
-        self.support_: Bools = pd.Index(labels).isin(slopes.index)
-        every = np.array(slopes.reindex(labels, fill_value=0.0), np.float64)
-        return every, coef.iloc[0] if self.fit_intercept else 0.0
+        coef = self.model_.coef.to_dict()
+        intercept = coef.pop("Intercept") if self.fit_intercept else 0.0
+        columns = self._columns()
+        self.support_: Bools = np.array([any(name in coef for name in names) for names in columns])
+        return np.array([coef.get(name, 0.0) for names in columns for name in names]), intercept
 
-    def _weights(self, sample_weight: Any, X: Floats) -> tuple[dict[str, Floats], float]:
-        """The option that carries the sample weights, and the number of rows that they stand for."""
+    def _columns(self) -> list[list[Hashable]]:
+        """The names of each feature's columns. A factor has several, unless it was excluded."""
+        layout = self.model_._origin.encoder.layout
+        return [layout.names(label) if label in layout.factors else [label] for label in self._labels]
+
+    def _weights(self, sample_weight: Any, y: Any) -> dict[str, Floats]:
+        """The option that carries the sample weights."""
         option = choice("weighting", self.weighting, ("frequencies", "weights"))
         if sample_weight is None:
-            return {}, len(X)
-        weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+            return {}
+        weights = _check_sample_weight(sample_weight, y, dtype=np.float64, ensure_non_negative=True)
         rows, total = int(np.count_nonzero(weights)), float(weights.sum())
-        if option == "weights":
-            return {option: weights}, rows
         # Weights that sum to 1, as boosting's do, would otherwise stand for a single row.
-        return {option: weights / total * rows if 0 < total < rows else weights}, max(total, rows)
+        return {option: weights / total * rows if option == "frequencies" and 0 < total < rows else weights}
 
-    def _largest_size(self, n: float, features: int) -> int | None:
-        """Where select() would ask for a criterion or a size, an estimator has to fit with its defaults."""
-        excluded = 0 if self.exclude is None else np.size(self.exclude)
-        chosen = self.criterion is not None or self.max_size is not None
-        if chosen or n < 3 or features - excluded + bool(self.fit_intercept) < n:
-            return self.max_size
-        size = max(int(n / math.log(n)), self.min_size or 0)
-        message = (
-            f"The features can fit the {n:g} rows exactly, so BIC would favour a model that nearly does. Only models "
-            f"of up to {size} features were searched. Set max_size, or name a criterion, such as 'aicc' or 'ebic'."
-        )
-        warn(message)
-        return size
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
-    def _rows(self, X: Any) -> Floats:
+
+class _Predictor(_BestSubset):
+    @property
+    def coef_names_(self) -> Any:
+        """The name of each entry of `coef_`."""
         check_is_fitted(self, "model_")
-        return validate_data(self, X, dtype=np.float64, reset=False)
+        return np.array([name for names in self._columns() for name in names], dtype=object)
+
+    def _link(self, X: Any) -> Floats:
+        check_is_fitted(self, "model_")
+        factors = self.model_._origin.encoder.layout.factors
+        if not (factors or has_labels(X)):
+            return validate_data(self, X, reset=False, **_FLOATS) @ self.coef_.ravel() + self.intercept_
+        X = validate_data(self, X, reset=False, skip_check_array=has_labels(X), dtype=None)
+        columns = complete_columns(X, self._labels)
+        for label in compress(self._labels, self.support_):
+            if label not in factors:  # it was fitted as numbers, whatever its type is now
+                columns[label] = check_array(columns[label], dtype=np.float64, ensure_2d=False)
+        return self.model_.predict(columns, scale="link")
 
 
-class BestSubsetRegressor(RegressorMixin, _BestSubset):
+class BestSubsetRegressor(RegressorMixin, _Predictor):
     """Least squares on the subset of the features that is best by a criterion, BIC by default.
 
     The parameters are those of `fastsubset.select`, with `fit_intercept` for `intercept`. `weighting` names the option
     that `sample_weight` is passed as: "frequencies" or "weights".
 
-    After `fit`: `coef_` (0 for a feature that was left out), `intercept_`, `support_` (a mask of the features),
-    `model_` and `result_`.
+    After `fit`: `coef_` (0 for a feature that was left out, and several entries for a factor), `coef_names_`,
+    `intercept_`, `support_` (a mask of the features), `model_` and `result_`.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -140,10 +172,10 @@ class BestSubsetRegressor(RegressorMixin, _BestSubset):
         return self
 
     def predict(self, X: Any) -> Floats:
-        return self._rows(X) @ self.coef_ + self.intercept_
+        return self._link(X)
 
 
-class BestSubsetClassifier(ClassifierMixin, _BestSubset):
+class BestSubsetClassifier(ClassifierMixin, _Predictor):
     """Logistic regression for two classes, on the subset of the features that is best by a criterion.
 
     It has the parameters and attributes of `BestSubsetRegressor`, and `classes_`. As in `LogisticRegression`, `coef_`
@@ -159,7 +191,7 @@ class BestSubsetClassifier(ClassifierMixin, _BestSubset):
                 f"Only binary classification is supported, but y has {len(self.classes_)} classes. "
                 "Wrap the estimator in OneVsRestClassifier."
             )
-        counted = codes if sample_weight is None else codes[_check_sample_weight(sample_weight, X) != 0]
+        counted = codes if sample_weight is None else codes[_check_sample_weight(sample_weight, y) != 0]
         if len(np.unique(counted)) == 1:
             raise DataError("The rows hold only one class, so there is nothing to explain. Add rows of the other.")
         slopes, intercept = self._search(X, codes, sample_weight, "binomial")
@@ -168,7 +200,7 @@ class BestSubsetClassifier(ClassifierMixin, _BestSubset):
 
     def decision_function(self, X: Any) -> Floats:
         """The log odds of `classes_[1]`."""
-        return self._rows(X) @ self.coef_[0] + self.intercept_[0]
+        return self._link(X)
 
     def predict_proba(self, X: Any) -> Floats:
         return expit(np.outer(self.decision_function(X), [-1, 1]))
@@ -229,6 +261,13 @@ class BestSubsetSelector(SelectorMixin, _BestSubset):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._search(*self._validate(X, y, numeric=str(self.family).lower() != "binomial"), sample_weight, self.family)
         return self
+
+    def transform(self, X: Any) -> Any:
+        """The chosen features. A frame with text or categoricals stays a frame, since an array would lose its types."""
+        if not has_labels(X):
+            return super().transform(X)
+        chosen = self.get_support(indices=True).tolist()
+        return getattr(validate_data(self, X, reset=False, skip_check_array=True), "iloc", X)[:, chosen]
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self, "support_")

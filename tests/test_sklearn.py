@@ -76,11 +76,23 @@ def test_weights_that_sum_to_one_stand_for_the_rows(frame):
     assert AdaBoostRegressor(BestSubsetRegressor(), n_estimators=3, random_state=0).fit(X, y).score(X, y) > 0.8
 
 
-def test_the_default_does_not_fit_wide_data_exactly():
+@pytest.mark.filterwarnings("ignore::fastsubset.FastSubsetWarning")
+@pytest.mark.parametrize("estimator", [BestSubsetRegressor, BestSubsetSelector])
+def test_wide_data_are_not_fitted_exactly(estimator):
     X, y, *_ = base(1, 14, 20)
-    with pytest.warns(fs.FastSubsetWarning, match="up to 5 features"):
-        assert BestSubsetRegressor().fit(X, y).support_.sum() <= 5
-    assert BestSubsetRegressor(max_size=7).fit(X, y).support_.sum() == 7
+    cap = int(14 / (np.log(20) * np.log(np.log(14))))
+    for criterion in (None, "aic"):
+        assert estimator(criterion).fit(X, y).support_.sum() == cap
+    assert estimator(max_size=7).fit(X, y).support_.sum() == 7
+    assert estimator(min_size=6).fit(X, y).support_.sum() >= 6
+
+
+@pytest.mark.filterwarnings("ignore::fastsubset.FastSubsetWarning", "ignore::sklearn.exceptions.ConvergenceWarning")
+def test_ebic_finds_three_of_200_features_in_60_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 200))
+    y = 2 * X[:, :3].sum(axis=1) + rng.normal(size=60)
+    assert list(BestSubsetSelector("ebic", time_limit=0.5).fit(X, y).get_support(indices=True)) == [0, 1, 2]
 
 
 def test_a_cut_search_warns():
