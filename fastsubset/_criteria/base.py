@@ -68,10 +68,10 @@ class Setting:
         """The model of all the terms, whatever the constraints."""
         return self.fit_largest(self.problem)
 
-    def basis(self, which: Bools) -> Ints:
-        """The design columns that carry a model's rank."""
+    def basis(self, which: Bools, other: Problem | None = None) -> Ints:
+        """The design columns that carry a model's rank, in this problem or in one of other rows."""
         assert self.find_basis is not None
-        return self.find_basis(self.problem, which)
+        return self.find_basis(other or self.problem, which)
 
     def rows(self, criterion: str) -> Rows:
         if self.problem.rows is None:

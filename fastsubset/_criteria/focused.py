@@ -14,6 +14,7 @@ from fastsubset._errors import DataError, UsageError
 from fastsubset._problem import RSS_FLOOR, Floats, Ints, Models
 
 _ESTIMABLE = 1e-6  # how far, relatively, a focus may stray from a dependency among the columns
+_ORDINARY = 1e-50  # a focus of a magnitude beyond this, or its inverse, is rescaled so that its square stays in range
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,8 @@ class FIC(ColumnCriterion):
             )
         variance = self.sigma2 or error_variance(setting, "FIC")
         foci = _contrasts(self.focus, setting) / problem.scales[:-1]
-        foci *= np.sqrt(setting.n / len(foci))
+        unit = float(np.abs(foci).max(initial=0.0)) * problem.total**0.5 or 1.0
+        foci *= np.sqrt(setting.n / len(foci)) / (unit := 1.0 if _ORDINARY < unit < 1 / _ORDINARY else unit)
         wide = setting.basis(np.ones(problem.terms, np.bool_))
         _check_estimable(foci, problem.factor[:, :-1], wide)
         if len(foci) > problem.columns:
@@ -57,7 +59,7 @@ class FIC(ColumnCriterion):
         narrow = _loads(foci, problem.factor, setting.basis(problem.forced))[0]
         least = np.linalg.svd(loads, compute_uv=False)[-1] ** 2 if 0 < len(wide) <= len(foci) else 0.0
         spreads = float((narrow**2).sum()), float((loads**2).sum())
-        return Risk(setting, foci, response @ loads, variance, *spreads, float(least), bool(self.truncated))
+        return Risk(setting, foci, response @ loads, variance, *spreads, float(least), bool(self.truncated), unit)
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,26 @@ class Risk:
     wide: float
     least: float  # the squared bias is at least this times the RSS in excess of the wide model's
     truncated: bool
+    unit: float  # of the foci
 
     def score(self, models: Models) -> Floats:
+        excess, spread = self._parts(models)[1:]
+        added = self.variance * np.maximum(spread - self.narrow, 0.0)
+        return np.maximum(excess, 0.0) + (1 if self.truncated else 2) * added
+
+    def tie(self, scores: Floats, models: Models) -> Floats:
+        """The bias is as uncertain as the response is, but that does not matter where it is truncated."""
+        bias, excess, spread = self._parts(models)
+        blur = (RSS_FLOOR * self.setting.problem.total * self.wide) ** 0.5
+        rounding = blur * (2 * np.sqrt(bias) + blur)
+        return np.clip(excess + rounding, 0.0, rounding) + RSS_FLOOR**0.5 * (scores + self.variance * spread)
+
+    def report(self, scores: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return scores * self.unit * self.unit
+
+    def _parts(self, models: Models) -> tuple[Floats, Floats, Floats]:
+        """The squared bias, its estimate before any truncation, and the spread."""
         problem = self.setting.problem
         bias, spread = np.empty((2, len(models.size)))
         for places, columns, Q, R in spans(self.setting, problem.factor, models):
@@ -81,18 +101,7 @@ class Risk:
             estimates = ((problem.factor[:, -1] @ Q)[:, None, :] @ loads)[:, 0]
             bias[places] = problem.total * ((estimates - self.target) ** 2).sum(axis=1)
             spread[places] = (loads**2).sum(axis=(1, 2))
-        added = self.variance * np.maximum(spread - self.narrow, 0.0)
-        if self.truncated:
-            return np.maximum(bias - self.variance * (self.wide - spread), 0.0) + added
-        return bias + 2 * added
-
-    def tie(self, scores: Floats, models: Models) -> Floats:
-        scale = self.setting.problem.total * self.wide  # no squared bias is larger
-        rounding = 2 * np.sqrt(RSS_FLOOR * scale * scores) + RSS_FLOOR * scale
-        return rounding + RSS_FLOOR**0.5 * (scores + self.variance * self.wide)
-
-    def report(self, scores: Floats) -> Floats:
-        return scores
+        return bias, bias - self.truncated * self.variance * (self.wide - spread), spread
 
 
 def _contrasts(focus: Any, setting: Setting) -> Floats:

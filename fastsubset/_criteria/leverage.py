@@ -9,12 +9,11 @@ import numpy as np
 
 from fastsubset._criteria.base import EXACT_FIT, Setting
 from fastsubset._criteria.columnwise import ColumnCriterion, ColumnRule, Logged, spans
+from fastsubset._criteria.deletion import HIGH_LEVERAGE, Deletions
 from fastsubset._criteria.glm import GlmSandwich
 from fastsubset._families import FAMILIES
 from fastsubset._glm_problem import GlmProblem
 from fastsubset._problem import RSS_FLOOR, Bools, Floats, Models
-
-WHOLE_LEVERAGE = 1 - 1e-9  # from here on a leverage is 1 but for rounding
 
 
 class Basis(NamedTuple):
@@ -69,17 +68,24 @@ class Sandwich(ByRows):
         return 2 * np.where(self.is_exact(models), self.setting.parameters[models.size], trace)
 
 
+@dataclass(frozen=True)
 class LeaveOneOut(ByRows):
     """Its score is n log PRESS."""
+
+    deletions: Deletions
 
     @property
     def offset(self) -> float:
         return self.setting.n * math.log(self.setting.problem.total)
 
     def penalty(self, models: Models, shares: Floats, leverages: Floats) -> Floats:
-        ratio = (shares / (1 - np.minimum(leverages, WHOLE_LEVERAGE)) ** 2).sum(axis=1)
-        penalty = self.setting.n * np.log(np.where(self.is_exact(models), 1.0, ratio))
-        return np.where(leverages.max(axis=1) < WHOLE_LEVERAGE, penalty, np.inf)
+        high = (leverages > HIGH_LEVERAGE) & ((leverages >= 1) | (self.basis.share == 1))
+        ratio = (np.where(high, 0.0, shares) / np.where(high, 1.0, 1 - leverages) ** 2).sum(axis=1)
+        for place, row in np.argwhere(high).tolist():
+            if ratio[place] < np.inf:
+                error = self.deletions.leave_out(row, models.which[place], models.size[place])[0]
+                ratio[place] += error**2 / models.rss[place]
+        return self.setting.n * np.log(np.where(self.is_exact(models) & (ratio < np.inf), 1.0, ratio))
 
     def report(self, scores: Floats) -> Floats:
         return np.exp(scores / self.setting.n)
@@ -108,4 +114,4 @@ class PRESS(ColumnCriterion):
     deviance_scale = False
 
     def bind_columns(self, setting: Setting) -> ColumnRule:
-        return LeaveOneOut(setting, basis_of(setting, self.name))
+        return LeaveOneOut(setting, basis_of(setting, self.name), Deletions(setting, setting.rows(self.name)))

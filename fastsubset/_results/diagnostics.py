@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from fastsubset._criteria.leverage import WHOLE_LEVERAGE
+from fastsubset._criteria.deletion import HIGH_LEVERAGE, Deletions
 from fastsubset._problem import Floats, Rows
 from fastsubset._results.display import Page, figure
 from fastsubset._results.frames import labelled
 from fastsubset._results.linear import LinearFit
+from fastsubset._search import setting_of
 
 if TYPE_CHECKING:
     from fastsubset._results.model import Model
@@ -63,7 +64,10 @@ def diagnose(model: "Model", rows: Rows, index: Any) -> Diagnostics:
     fit, df = model._fit, model.df_residual
     fitted = fit.predict(rows.X) + rows.offset
     weighted, leverage = (rows.y - fitted) * np.sqrt(rows.weights), fit.unit_variance(rows.X) * rows.weights
-    spare = np.where(leverage < WHOLE_LEVERAGE, 1 - leverage, np.nan)
+    spare, deletions = np.where(leverage < 1, 1 - leverage, np.nan), Deletions(setting_of(fit.problem, range(1)), rows)
+    for row in np.flatnonzero((leverage > HIGH_LEVERAGE) & (rows.frequencies == 1)).tolist():
+        error, left = deletions.leave_out(row, model._model.which[0], model.size)
+        weighted[row], spare[row] = (error * left, left) if left else (0.0, np.nan)
     with np.errstate(all="ignore"):  # what is undefined is NaN
         standardised = weighted / (model.sigma * np.sqrt(spare))
         studentised = standardised * np.sqrt((df - 1 if df > 1 else np.nan) / np.maximum(df - standardised**2, 0))

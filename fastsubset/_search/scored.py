@@ -8,7 +8,7 @@ import numpy as np
 from fastsubset._criteria import EXACT_FIT, ColumnRule
 from fastsubset._criteria.columnwise import Complexity, log_ones
 from fastsubset._criteria.focused import Risk
-from fastsubset._criteria.leverage import WHOLE_LEVERAGE, ByRows, Sandwich
+from fastsubset._criteria.leverage import ByRows, LeaveOneOut, Sandwich
 from fastsubset._errors import UsageError
 from fastsubset._kernels.layout import TALLY, Hits, most_terms
 from fastsubset._kernels.memory import aligned, round_up
@@ -40,6 +40,7 @@ class ScoredEngine:
                 f"This criterion cannot search {problem.columns} columns up to size {sizes[-1]}: it would need too "
                 "much memory. Set a lower max_size, or use a criterion such as 'aic'."
             )
+        self._unit = rule.unit if isinstance(rule, Risk) else 1.0
         self.recipe, self.sample = _recipe(problem, rule), _sample(rule)
         self.first = _first_node(self.problem, rule, _column_order(self.problem, rule))
 
@@ -57,7 +58,7 @@ class ScoredEngine:
         return ScoredWorker(self)
 
     def gaps(self, task: Task, thresholds: Thresholds) -> Floats:
-        return np.maximum(thresholds.rss[task.low : task.high + 1] - task.floor, 0.0)
+        return np.maximum(thresholds.rss[task.low : task.high + 1] - task.floor, 0.0) * self._unit * self._unit
 
 
 class ScoredWorker(StackWorker):
@@ -104,17 +105,28 @@ def _recipe(problem: Problem, rule: ColumnRule) -> Recipe:
         )
     assert isinstance(rule, ByRows)
     kind = layout.SANDWICH if isinstance(rule, Sandwich) else layout.LEAVE_ONE_OUT
-    return recipe._replace(kind=kind, offset=float(rule.offset), exact=EXACT_FIT, whole=WHOLE_LEVERAGE)
+    return recipe._replace(kind=kind, offset=float(rule.offset), exact=EXACT_FIT, rounding=_rounding(rule))
 
 
 def _sample(rule: ColumnRule) -> Sample:
     if not isinstance(rule, ByRows):
-        return Sample(0, 0, np.zeros((0, 0)), np.zeros(0), np.zeros(0))
+        return Sample(0, 0, np.zeros((0, 0)), np.zeros(0), np.zeros(0), np.zeros(0))
     rows, vectors = rule.basis.vectors.shape
     length = round_up(rows, BLOCK)
     values = aligned((vectors + 2) * length).reshape(-1, length)
     values[:-2, :rows], values[-2, :rows], values[-1, :rows] = rule.basis.vectors.T, *rule.basis[2:]
-    return Sample(length, vectors, values[:-2], values[-2], values[-1])
+    whole = np.full(length, 1 - _rounding(rule))
+    if isinstance(rule, LeaveOneOut):
+        most = rule.basis.leverage + rule.basis.share * (
+            rule.basis.vectors[:, : rule.setting.problem.columns] ** 2
+        ).sum(axis=1)
+        whole[:rows][rule.deletions.far_rows(most)] = np.inf
+    return Sample(length, vectors, values[:-2], values[-2], values[-1], whole)
+
+
+def _rounding(rule: ByRows) -> float:
+    """Of a leverage, which is a sum of squares over these vectors."""
+    return 4 * float(np.finfo(float).eps) * (rule.basis.vectors.shape[1] + 4)
 
 
 def _column_order(problem: Problem, rule: ColumnRule) -> Ints:

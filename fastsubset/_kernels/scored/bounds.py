@@ -7,16 +7,15 @@ from fastsubset._problem import RSS_FLOOR
 from ..compile import inline, kernel
 from ..lanes import DOUBLES, dot, padded, subtract
 from ..memory import Pointer, at
-from .layout import COMPLEXITY, RISK, SANDWICH, Node, Recipe, Root
+from .layout import COMPLEXITY, RISK, SAFETY, SANDWICH, Node, Recipe, Root
 
 _PASSES = 4  # of the iteration in `tangent_bound`; any number is valid
-_SAFETY = 4.0  # times the rounding error that the node has tracked
 
 
 @inline
 def fit(recipe: Recipe, root: Root, node: Node, rss: float) -> float:
     """n log RSS + offset, rounded down."""
-    length = math.sqrt(rss) - _SAFETY * node.noise[root.p]
+    length = math.sqrt(rss) - SAFETY * node.noise[root.p]
     return recipe.n * math.log(max(max(length, 0.0) ** 2, RSS_FLOOR)) + recipe.offset
 
 
@@ -42,7 +41,7 @@ def tangent_bound(recipe: Recipe, root: Root, node: Node, least: float, most: fl
     for _ in range(_PASSES):
         if base + penalty > limit:
             break
-        length = math.exp((limit - penalty - recipe.offset) / (2 * recipe.n)) + _SAFETY * node.noise[root.p]
+        length = math.exp((limit - penalty - recipe.offset) / (2 * recipe.n)) + SAFETY * node.noise[root.p]
         most = max(min(most, length**2), least)
         step = math.sqrt(max(most - head.anchor, 0.0))
         second, fourth = head.second - head.second_fall * step, head.fourth - head.fourth_fall * step
@@ -77,7 +76,7 @@ def risk(recipe: Recipe, root: Root, node: Node, least: float, most: float) -> f
         while column < root.p and not movable:
             movable = row[column] != 0.0
             column += 1
-    blur = _SAFETY * node.noise[root.p]
+    blur = SAFETY * node.noise[root.p]
     bias = recipe.total * max(math.sqrt(bias) - blur * math.sqrt(recipe.wide), 0.0) ** 2
     if movable:
         bias *= 2 * recipe.variance / (2 * recipe.variance + recipe.total * (most - least))
@@ -104,7 +103,7 @@ def unreachable_risk(recipe: Recipe, root: Root, node: Node, scratch: Pointer) -
             place = focus * root.stride + node.head.column + column
             scratch[column * stride + focus] = node.foci[place] if focus < root.foci else 0.0
     bias = at(scratch, free * stride)
-    blur = 1e-6 * math.sqrt(dot(bias, bias, 0, stride)) + _SAFETY * node.noise[root.p] * math.sqrt(recipe.wide)
+    blur = 1e-6 * math.sqrt(dot(bias, bias, 0, stride)) + SAFETY * node.noise[root.p] * math.sqrt(recipe.wide)
     for column in range(free):
         pivot = at(scratch, column * stride)
         square = dot(pivot, pivot, 0, stride)

@@ -11,7 +11,7 @@ import math
 from ..compile import inline, kernel
 from ..lanes import DOUBLES, larger, load, smaller, store, zeros
 from ..memory import Pointer, at
-from .layout import Node, Recipe, Root
+from .layout import SAFETY, Node, Recipe, Root
 
 FEWEST, MOST = 4, 11  # columns
 MOST_FOCI = 64
@@ -103,6 +103,6 @@ def least_risk(recipe: Recipe, root: Root, node: Node, table: Pointer, rss: floa
     for lane in range(DOUBLES):
         value = min(value, table[lane])
     node.tally.work += 1000.0 + (0.5 + 0.5 * root.foci) * (1 << free)
-    blur = (error * math.sqrt(rss) + 4 * node.noise[root.p]) * math.sqrt(recipe.total * recipe.wide)  # of the bias
+    blur = (error * math.sqrt(rss) + SAFETY * node.noise[root.p]) * math.sqrt(recipe.total * recipe.wide)  # of the bias
     value -= 2 * blur * math.sqrt(value) + 2 * error * recipe.variance * recipe.wide
     return value - recipe.variance * (recipe.narrow + (recipe.wide if recipe.truncated else recipe.narrow))

@@ -13,6 +13,7 @@ from ..memory import Pointer
 
 SANDWICH, LEAVE_ONE_OUT, COMPLEXITY, RISK = 0, 1, 2, 3  # TIC, PRESS, ICOMP and FIC
 
+SAFETY = 4.0  # times the rounding error that a node has tracked
 OTHERS = 4  # rows between a node's matrix and its foci; see Root
 
 HEAD = np.dtype(
@@ -53,7 +54,7 @@ class Recipe(NamedTuple):
     volume: float  # and its volume
     reorders: bool = True  # whether nodes choose their own order of terms
     exact: float = 0.0  # an RSS up to which the residuals are only rounding
-    whole: float = 0.0  # a leverage that counts as 1
+    rounding: float = 0.0  # of a leverage
     variance: float = 0.0  # this and the rest are FIC's
     narrow: float = 0.0
     wide: float = 0.0
@@ -89,6 +90,7 @@ class Sample(NamedTuple):
     values: Pointer  # one orthonormal vector after another: what the coordinates refer to
     share: Pointer  # 1 / frequency
     leverage: Pointer  # in the model without terms
+    whole: Pointer  # the leverage from which it is 1
 
 
 class Stack(NamedTuple):

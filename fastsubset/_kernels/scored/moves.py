@@ -72,7 +72,7 @@ def take_column(recipe: Recipe, root: Root, sample: Sample, stack: Stack, node: 
     node.tally.work += 20.0 + 0.1 * root.foci * root.basis
     head.size += 1
     head.column += 1
-    if sample.length > 0 and not add_leverage(recipe, sample, stack, node, at(row, root.basis)):
+    if sample.length > 0 and not add_leverage(sample, stack, node, at(row, root.basis)):
         return recipe.kind != LEAVE_ONE_OUT
     return True
 

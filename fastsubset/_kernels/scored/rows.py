@@ -3,9 +3,9 @@
 import math
 
 from ..compile import inline, kernel
-from ..lanes import DOUBLES, dot, load, store, subtract, total, zeros
+from ..lanes import DOUBLES, dot, larger, load, smaller, store, subtract, total, zeros
 from ..memory import Pointer, at, copy
-from .layout import SANDWICH, Node, Recipe, Root, Sample, Stack
+from .layout import SAFETY, SANDWICH, Node, Recipe, Root, Sample, Stack
 
 BLOCK = 4 * DOUBLES  # the rows are padded to a multiple of this
 
@@ -32,27 +32,32 @@ def charge(sample: Sample, node: Node) -> None:
 
 
 @kernel
-def add_leverage(recipe: Recipe, sample: Sample, stack: Stack, node: Node, coordinates: Pointer) -> bool:
+def add_leverage(sample: Sample, stack: Stack, node: Node, coordinates: Pointer) -> bool:
     """Add one direction to the model. False if a leverage becomes 1."""
     expand(sample, coordinates, stack.residual)
     charge(sample, node)
     whole = 0
     for row in range(sample.length):
         node.leverage[row] += sample.share[row] * stack.residual[row] ** 2
-        whole += node.leverage[row] >= recipe.whole
+        whole += node.leverage[row] >= sample.whole[row]
     return whole == 0
 
 
 @kernel
-def moments(recipe: Recipe, sample: Sample, stack: Stack, node: Node, coordinates: Pointer) -> tuple[float, float]:
+def moments(
+    recipe: Recipe, root: Root, sample: Sample, stack: Stack, node: Node, coordinates: Pointer
+) -> tuple[float, float]:
     """The two sums of HEAD for the residual with these coordinates. Their gradients, over 2 and 4, stay in `stack`."""
     expand(sample, coordinates, stack.residual)
     charge(sample, node)
     second = fourth = zeros(coordinates)
+    blur = SAFETY * node.noise[root.p]
     for row in range(0, sample.length, DOUBLES):
         residual, weight = load(stack.residual, row), load(node.leverage, row)
-        if recipe.kind != SANDWICH:
-            weight = weight * (2.0 - weight) / ((1.0 - weight) * (1.0 - weight))  # 1 / (1 - h)^2 - 1
+        if recipe.kind != SANDWICH:  # both rounded down, since 1 / (1 - h)^2 - 1 magnifies their errors
+            residual -= larger(smaller(residual, blur), -blur)
+            weight = larger(smaller(weight, 1.0) - recipe.rounding, 0.0)
+            weight = weight * (2.0 - weight) / ((1.0 - weight) * (1.0 - weight))
         weighted, cubed = weight * residual, load(sample.share, row) * residual * residual * residual
         store(stack.second, row, weighted)
         store(stack.fourth, row, cubed)
@@ -68,7 +73,7 @@ def own_moments(recipe: Recipe, root: Root, sample: Sample, stack: Stack, node: 
     for index in range(node.head.size, node.head.bottom):
         row = at(node.matrix, index * root.stride)
         subtract(coordinates, -row[root.p], at(row, root.basis), 0, width)
-    return moments(recipe, sample, stack, node, coordinates)
+    return moments(recipe, root, sample, stack, node, coordinates)
 
 
 @kernel
@@ -80,7 +85,7 @@ def renew_tangents(recipe: Recipe, root: Root, sample: Sample, stack: Stack, nod
     so they fall no faster than the lengths of their gradients within that span.
     """
     head = node.head
-    head.second, head.fourth = moments(recipe, sample, stack, node, node.rest)
+    head.second, head.fourth = moments(recipe, root, sample, stack, node, node.rest)
     for vector in range(sample.vectors):
         values = at(sample.values, vector * sample.length)
         a = b = c = d = zeros(values)
