@@ -1,5 +1,6 @@
 """A comparison as text and as a plot."""
 
+import io
 import os
 import platform
 from pathlib import Path
@@ -8,6 +9,7 @@ from statistics import geometric_mean
 from benchmarks.comparison import Outcome
 from benchmarks.problems import split_name
 from benchmarks.solvers import OURS
+from fastsubset._files import replace_file
 
 
 def hardware() -> str:
@@ -92,4 +94,6 @@ def plot(outcomes: list[Outcome], path: Path) -> None:
         axes.grid(alpha=0.3)
         axes.legend()
     figure.supxlabel(hardware(), fontsize="x-small")
-    figure.savefig(path, dpi=150)
+    image = io.BytesIO()
+    figure.savefig(image, format=path.suffix[1:] or "png", dpi=150)
+    replace_file(path, image.getvalue())

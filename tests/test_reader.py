@@ -85,6 +85,7 @@ SAVED = {
     "thousands points": with_prices(lambda x: f"{x:,}".translate(str.maketrans(",.", ".,")), ";"),
     "thousands spaces": with_prices(lambda x: f"{x:,}".translate(str.maketrans(",.", "\u202f,")), ";"),
     "currency": with_prices(lambda x: f"${x:,}" if x > 0 else f"(${-x})"),
+    "trailing minus": CSV.replace("-20.25", "20.25-"),
     "percent": with_prices(lambda x: f"{100 * x}%"),
     "minus sign": CSV.replace("-", "\N{MINUS SIGN}"),
 }

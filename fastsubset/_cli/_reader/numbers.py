@@ -57,6 +57,8 @@ class Notation:
         text = _UNIT.sub("", text, count=1).strip()
         if text.startswith("(") and text.endswith(")"):
             text = "-" + text[1:-1].strip()
+        elif text.endswith("-"):  # as accounting systems write it
+            text = "-" + text[:-1].strip()
         match = self._pattern.fullmatch(text)
         if match is None or not (match[2] or match[3]):
             return None
