@@ -164,6 +164,16 @@ def test_a_failed_search_keeps_the_last_report(run):
     assert Path("out.html").read_text() == "the last one"
 
 
+def test_a_failed_write_keeps_the_last_report(run, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    Path("out.html").write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full)
+    assert main(["--example", "-c", "bic", "--report", "out.html"]) == 3
+    assert Path("out.html").read_text() == "earlier"
+
+
 def test_the_plots_load_on_first_use():
     code = "import fastsubset as fs; fs.plots.grid"
     assert subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent.parent).returncode == 0

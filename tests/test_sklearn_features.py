@@ -1,6 +1,7 @@
 """To the estimators a frame means what it means to select, and a sparse matrix what its array means."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,6 @@ import pytest
 from scipy import sparse
 
 import fastsubset as fs
-from fastsubset._input import features
 
 pytest.importorskip("sklearn")
 
@@ -17,7 +17,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from fastsubset.sklearn import BestSubsetClassifier, BestSubsetRegressor, BestSubsetSelector
+from fastsubset.sklearn import BestSubsetClassifier, BestSubsetRegressor, BestSubsetSelector, _features
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ def test_faults_of_a_frame_are_named(data):
 @pytest.mark.filterwarnings("ignore::fastsubset.FastSubsetWarning")
 @pytest.mark.parametrize("estimator", [BestSubsetRegressor(), BestSubsetRegressor("press"), BestSubsetClassifier()])
 def test_sparse_features_give_the_dense_answer(data, estimator, monkeypatch):
-    monkeypatch.setattr(features, "_BLOCK_CELLS", 300)
+    monkeypatch.setattr(_features, "_BLOCK_CELLS", 300)
     X, y, weights = data[0].drop(columns="x"), data[1], np.resize([1, 2, 0], 200)
     y = y > 3 if isinstance(estimator, BestSubsetClassifier) else y
     answers = []
@@ -119,3 +119,16 @@ def test_sparse_features_give_the_dense_answer(data, estimator, monkeypatch):
 def test_too_many_sparse_features_are_refused_before_they_are_dense(estimator):
     with pytest.raises(fs.DataError, match="limit is 10,000"):
         estimator.fit(sparse.eye(1_000_000, format="csr"), np.arange(1_000_000) % 2)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("kind", ["category", float])
+def test_estimators_stored_by_the_first_release_answer_as_they_did(kind):
+    """They were fitted on a categorical `zone`, as one slope."""
+    stored = Path(__file__).parent / "fixtures" / "estimators_0.1.0.pickle"
+    regressor, classifier, selector = pickle.loads(stored.read_bytes())
+    X = pd.DataFrame({"zone": [3, 2], "a": [-1.009618183538736, -0.20917557487171307], "b": 0.0}).astype({"zone": kind})
+    np.testing.assert_allclose(regressor.predict(X), [3.8014949306107053, 3.4242270264172996])
+    np.testing.assert_allclose(classifier.decision_function(X), [0.48126853744026477, -0.7173337608464401])
+    np.testing.assert_array_equal(selector.transform(X), X[["zone", "a"]])
+    assert list(regressor.coef_names_) == ["zone", "a", "b"]

@@ -29,7 +29,7 @@ _RIVALS_KEY = "Each is delta behind the winner, to which it adds (+) or from whi
 # The options that change the answer.
 _LISTS = ("criterion", "include", "exclude", "factor", "group", "exclusive", "missing")
 _VALUES = (
-    *("sheet", "weights", "frequencies", "offset", "min_size", "max_size", "top"),
+    *("sheet", "header_row", "decimal", "weights", "frequencies", "offset", "min_size", "max_size", "top"),
     *("ridge", "method", "within", "seed", "tolerance", "time_limit"),
 )
 
@@ -72,6 +72,7 @@ def _data(result: Result | Average, request: Request, args: Namespace) -> Iterat
 def _options(args: Namespace) -> Iterator[str]:
     yield from (f"--{name} {value}" for name in _LISTS for value in getattr(args, name))
     yield from (f"--{name.replace('_', '-')} {v}" for name in _VALUES if (v := getattr(args, name)) is not None)
+    yield from (f"--skip-rows {rows[0]}" + f"-{rows[-1]}" * (len(rows) > 1) for rows in args.skip_rows)
     yield from (f"--no-{name}" for name in ("hierarchy", "intercept") if not getattr(args, name))
 
 
