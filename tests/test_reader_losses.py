@@ -160,6 +160,11 @@ def test_a_categorical_of_numbers_in_parquet_is_a_factor(read):
     }
 
 
+def test_an_unused_column_of_lists_is_no_fault(read):
+    pytest.importorskip("pyarrow")
+    assert_clean(read(CLEAN.assign(tags=[[1, 2], [3]] * 4).to_parquet, "a.pq", wanted=list(CLEAN)))
+
+
 def test_a_damaged_stretch_is_refused(read):
     with pytest.raises(DataError, match="NUL"):
         read(CSV + "".join(ROWS) * 30 + "12\0\0\0\0.5,west,3\n")

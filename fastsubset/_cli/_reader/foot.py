@@ -74,11 +74,11 @@ class Foot:
         numbers = np.full(raw.shape, np.nan)
         numbers[:, plain] = raw.loc[:, plain].to_numpy(float, na_value=np.nan)
         for place in np.flatnonzero(~plain).tolist():
-            cells = raw.iloc[:, place].astype(object)
-            distinct = cells.dropna().unique()
-            if any(looks_numeric(str(cell)) for cell in distinct[:_FEW]):
-                values = {cell: self._notation.read(str(cell)) for cell in distinct}
-                numbers[:, place] = cells.map(values).to_numpy(float, na_value=np.nan)
+            cells = raw.iloc[:, place]
+            if any(looks_numeric(str(cell)) for cell in cells.dropna().iloc[:_FEW]):
+                text = cells.astype(str)
+                values = {cell: self._notation.read(cell) for cell in text.dropna().unique()}
+                numbers[:, place] = text.map(values).to_numpy(float, na_value=np.nan)
         return np.where(np.abs(numbers) < 1e300, numbers, np.nan)  # so that no sum overflows
 
 
