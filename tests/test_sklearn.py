@@ -19,7 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
-from fastsubset.sklearn import BestSubsetRegressor, BestSubsetSelector, _base
+from fastsubset import sklearn as estimators
+from fastsubset.sklearn import BestSubsetRegressor, BestSubsetSelector
 
 
 @pytest.fixture
@@ -111,7 +112,7 @@ def test_a_grid_search_over_a_pipeline_in_parallel(frame):
 @pytest.mark.parametrize("backend", ["loky", "threading"])
 def test_parallel_fits_share_the_cores(backend, monkeypatch):
     def threads():
-        return Controls(threads=_base._share_of_cores()).thread_count
+        return Controls(threads=estimators._share_of_cores()).thread_count
 
     monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
     cores = Controls().thread_count

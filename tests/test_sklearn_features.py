@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse
 
 import fastsubset as fs
+from fastsubset._input import features
 
 pytest.importorskip("sklearn")
 
@@ -17,7 +18,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from fastsubset.sklearn import BestSubsetClassifier, BestSubsetRegressor, BestSubsetSelector, _features
+from fastsubset.sklearn import BestSubsetClassifier, BestSubsetRegressor, BestSubsetSelector
 
 
 @pytest.fixture
@@ -104,7 +105,7 @@ def test_faults_of_a_frame_are_named(data):
 @pytest.mark.filterwarnings("ignore::fastsubset.FastSubsetWarning")
 @pytest.mark.parametrize("estimator", [BestSubsetRegressor(), BestSubsetRegressor("press"), BestSubsetClassifier()])
 def test_sparse_features_give_the_dense_answer(data, estimator, monkeypatch):
-    monkeypatch.setattr(_features, "_BLOCK_CELLS", 300)
+    monkeypatch.setattr(features, "_BLOCK_CELLS", 300)
     X, y, weights = data[0].drop(columns="x"), data[1], np.resize([1, 2, 0], 200)
     y = y > 3 if isinstance(estimator, BestSubsetClassifier) else y
     answers = []

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from fastsubset._input.moments import Moments
-from fastsubset._input.table import read_table
-from fastsubset._input.values import NUMERIC_KINDS, is_from, refuse_rows, to_series
-from fastsubset._problem import Floats
+from .._problem import Floats
+from .moments import Moments
+from .table import read_table
+from .values import NUMERIC_KINDS, is_from, refuse_rows, to_series
 
 _BLOCK_CELLS = 1 << 22
 
