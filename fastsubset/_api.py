@@ -17,7 +17,7 @@ from fastsubset._input import Moments
 from fastsubset._options import Options, read_options, takes_options
 from fastsubset._results import Comparison, Result, Steps
 from fastsubset._search import Found, Interrupted, best_by_size, size_range
-from fastsubset._search.stepwise import Path, walk_by_size
+from fastsubset._search.stepwise import Path, WalkInterrupted, walk_by_size
 from fastsubset._steps import (
     check_result,
     design_of,
@@ -104,7 +104,10 @@ def subsets(X: Any, y: Any = None, *, ridge: float | None = None, **options: Any
         except Interrupted as stopped:
             raise interrupt_with(wrap(stopped.found)) from None
     else:
-        result = wrap(*walk_by_size(problem, sizes, request.top, request.method, request.time_limit))
+        try:
+            result = wrap(*walk_by_size(problem, sizes, request.top, request.method, request.time_limit))
+        except WalkInterrupted as stopped:
+            raise interrupt_with(wrap(stopped.found, stopped.path)) from None
     check_result(result, "meets the constraints and the limits on size")
     return result
 

@@ -16,6 +16,7 @@ that where an unproven answer can be given in its place.
 """
 
 import math
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -29,6 +30,8 @@ from numpy.typing import NDArray
 GRACE = 0.3  # seconds
 SHORT = 2e7  # multiply-adds in a kernel that are not worth a thread
 PANEL = 2e9  # multiply-adds in one call of BLAS or LAPACK
+_COPY = 400  # multiply-adds that take as long as moving one number to fresh memory, across strides
+_LINGER = 0.1  # seconds after Ctrl-C in which a function can stop of its own accord
 _TICK = 0.02  # seconds between looks at the clock while waiting
 
 Value = TypeVar("Value")
@@ -42,7 +45,8 @@ class _Clock:
     """A deadline, within those of the clocks around it."""
 
     def __init__(self, end: float, outer: "_Clock | None") -> None:
-        self.end, self.read = end, False
+        self.end = end
+        self.events: set[str] = set()
         self.chain: tuple[_Clock, ...] = () if outer is None else outer.chain
         self.pauses: list[float] = []
 
@@ -130,12 +134,16 @@ def uncounted() -> Iterator[None]:
 @contextmanager
 def reading() -> Iterator[None]:
     """Around a pass over the data. The call's first one is not counted."""
-    chain = _chain()
-    first = bool(chain) and not chain[0].read
-    if first:
-        chain[0].read = True
-    with uncounted() if first else nullcontext():
+    with uncounted() if is_first("reading") else nullcontext():
         yield
+
+
+def is_first(event: str) -> bool:
+    """Whether this is the first time in the call that something of this name happens."""
+    events = _chain()[0].events if is_running() else set()
+    first = event not in events
+    events.add(event)
+    return first
 
 
 def panels(count: int, work: float, least: int = 1) -> Iterator[slice]:
@@ -145,6 +153,11 @@ def panels(count: int, work: float, least: int = 1) -> Iterator[slice]:
         if start:
             check()
         yield slice(start, min(start + step, count))
+
+
+def stripes(rows: int, columns: int) -> Iterator[slice]:
+    """Like `panels`, for copying the rows of a matrix."""
+    return panels(rows, _COPY * columns)
 
 
 def halt_flag() -> NDArray[np.uint8]:
@@ -157,7 +170,7 @@ def watched(function: Callable[[], Value], work: float = math.inf) -> Value:
 
     With little `work`, in multiply-adds, or where a thread already waits for this one, it is simply called.
     """
-    if work < SHORT or (_halt.get() is not _NEVER and _watching.get() is _clock.get()):
+    if work < SHORT or _needs_no_watch():
         value = function()
         if _halt.get()[0]:
             raise OutOfTime
@@ -167,10 +180,21 @@ def watched(function: Callable[[], Value], work: float = math.inf) -> Value:
     context.run(_halt.set, halt)
     context.run(_watching.set, _clock.get())
     with ThreadPoolExecutor(1, "fastsubset") as pool:
+        futures = []
         try:
-            future = pool.submit(context.run, function)
-            while not wait([future], _TICK).done:
+            futures.append(pool.submit(context.run, function))
+            while not wait(futures, _TICK).done:
                 check()
+        except KeyboardInterrupt:
+            stop()
+            wait(futures, _LINGER)
+            raise
         finally:
             halt[0] = 1
-    return future.result()
+    return futures[0].result()
+
+
+def _needs_no_watch() -> bool:
+    if _halt.get() is not _NEVER:
+        return _watching.get() is _clock.get()
+    return not is_running() and threading.current_thread() is not threading.main_thread()

@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from .._clock import PANEL, check
 from .._problem import Floats, Ints
+from .blocked import cholesky, divided, inverse_diagonal, triangle
 from .matrix import Matrix
 
 EPS = float(np.finfo(np.float64).eps)
 _BLOCK_CELLS = 1 << 16  # a block stays in the second-level cache
 _MIN_BLOCK_ROWS = 512
+_BLOCK_WORK = 4 * PANEL  # bounds rows times columns squared, so that Ctrl-C gets in between blocks
 _SAMPLE_ROWS = 128
 _MAX_INFLATION = 1e3  # the Gram matrix loses about this many eps in an RSS, per column
 _SQUARES = (1e-250, 1e250)  # sums of squares in this range lost nothing to underflow or overflow
@@ -32,11 +35,7 @@ class Reduction(NamedTuple):
     @classmethod
     def from_root(cls, root: Floats, origin: Floats, drift: Floats, weight: float) -> "Reduction":
         """From any matrix with the right cross-products, which is overwritten."""
-        if len(root):
-            # Unlike the default workspace, this one lets LAPACK work in panels.
-            packed = lapack.dgeqrf(root, lwork=32 * root.shape[1], overwrite_a=True)[0]
-            root = np.triu(packed[: root.shape[1]])
-        return cls(*_normalise(root), origin, drift, weight)
+        return cls(*_normalise(triangle(root) if len(root) else root), origin, drift, weight)
 
     def merge(self, other: "Reduction") -> "Reduction":
         """Both sets of rows, by the pairwise update of Chan, Golub and LeVeque (1983)."""
@@ -68,11 +67,12 @@ def reduce_rows(matrix: Matrix, weights: Floats | None, centre: bool) -> Reducti
     out what is left of the mean, in the first row of R.
     """
     blocks = _Blocks(matrix, weights, centre)
+    root: Floats | None
     with np.errstate(all="ignore"):  # a Gram matrix that overflows is rejected
         if matrix.n <= blocks.width:
             origin = blocks.rough_mean(matrix.n)
             (block,) = blocks.read(origin, matrix.n)
-            root = np.triu(lapack.dgeqrf(block, lwork=32 * blocks.width, overwrite_a=True)[0])
+            root = triangle(block)
         else:
             origin = blocks.rough_mean(_SAMPLE_ROWS)
             gram = _gram(blocks, origin)
@@ -115,9 +115,11 @@ class _Blocks:
     def read(self, origin: Floats, step: int | None = None) -> Iterator[Floats]:
         """Shifted and weighted blocks. Each overwrites the one before."""
         n = self.matrix.n
-        step = min(n, step or max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // self.width))
+        least = min(_MIN_BLOCK_ROWS, int(_BLOCK_WORK / self.width**2) + 1)
+        step = min(n, step or max(least, _BLOCK_CELLS // self.width))
         buffer = np.empty(step * self.width)
         for start in range(0, n, step):
+            check()
             rows, count = slice(start, start + step), min(step, n - start)
             block = self._load(rows, buffer[: count * self.width].reshape(count, -1, order=self.matrix.order))
             if self.ones:
@@ -141,12 +143,8 @@ def _cholesky(gram: Floats) -> Floats | None:
     squares = gram.diagonal()
     if not (_SQUARES[0] < squares.min() and squares.max() < _SQUARES[1]):
         return None
-    root, failed = lapack.dpotrf(gram)
-    if failed:
-        return None
-    inverse = lapack.dtrtri(root)[0]
-    inflation = np.einsum("ij,ij->i", inverse, inverse) * squares
-    return root if inflation.max() < _MAX_INFLATION else None
+    root = cholesky(gram)
+    return root if root is not None and (inverse_diagonal(root) * squares).max() < _MAX_INFLATION else None
 
 
 def _householder(blocks: _Blocks, origin: Floats) -> Floats:
@@ -162,9 +160,9 @@ def _normalise(root: Floats) -> tuple[Floats, Floats]:
     squares = np.einsum("ij,ij->j", root, root)
     if _SQUARES[0] < squares.min() and squares.max() < _SQUARES[1]:
         lengths = np.sqrt(squares)
-        return np.divide(root, lengths, order="C"), lengths
+        return divided(root, lengths), lengths
     peaks = np.abs(root).max(axis=0, initial=0.0)
-    factor = np.divide(root, np.where(peaks == 0, 1.0, peaks), order="C")
+    factor = divided(root, np.where(peaks == 0, 1.0, peaks))
     lengths = np.sqrt(np.einsum("ij,ij->j", factor, factor))
     factor /= np.maximum(lengths, 1.0)
     return factor, lengths * peaks

@@ -29,7 +29,7 @@ from .layout import (
     Strategy,
     Terms,
 )
-from .memory import at, copy, pointers
+from .memory import at, copy, halted, pointers
 from .opening import open_node
 from .states import decide
 from .update import settle
@@ -60,6 +60,7 @@ def node_at(terms: Terms, stack: Stack, level: int) -> Node:
         at(stack.growth, row),
         at(stack.guess, row * PLANES),
         at(stack.arena, head.offset),
+        stack.halt,
     )
 
 
@@ -84,6 +85,8 @@ def divide(terms: Terms, stack: Stack, node: Node, choice: int) -> None:
         for row in range(PLANES if child.head.kind == BACKWARD else 1):
             copy(at(child.guess, row * stack.width), at(node.guess, row * stack.width), padded(head.free, SINGLES))
         for row in range(head.free if head.kind != UNOPENED else 0):
+            if halted(node.halt):
+                break
             copy_lanes(at(child.matrix, row * child.head.stride), at(node.matrix, row * head.stride), head.free)
         node.tally.work += 50.0 + 0.05 * head.free * head.free
     node.tally.level = level
@@ -124,6 +127,8 @@ def advance(
                     start_guess(node, relaxation)
             tally.work += 100.0
             tally.nodes += choice != AGAIN
+        if halted(stack.halt):
+            return
         if choice == DEAD:
             tally.level -= 1
         elif choice == FINISH and head.rough:

@@ -7,6 +7,7 @@ from .branching import finish_cost, is_bent
 from .compile import kernel
 from .forward import NONE
 from .layout import AGAIN, DEAD, FINISH, IN, OUT, SPLIT, Hits, Limits, Node, Relaxation, Scratch, Strategy, Terms
+from .memory import halted
 from .rating import branching_term
 from .relax import relax
 from .states import decide, earliest_term, end_unreachable_sizes, is_constrained, narrow, offer, start_sizes
@@ -81,6 +82,8 @@ def visit_backward(
         return DEAD
     if not plain_terms:
         decouple_terms(node, scratch, terms.grouped)
+        if halted(node.halt):
+            return DEAD
         end_unreachable_sizes(terms, node, scratch)
     _order_statistic(terms, node, limits, hits, scratch)
     only_ties = narrow(terms.p, node, limits, scratch)
@@ -98,7 +101,7 @@ def visit_backward(
     if only_ties:
         return earliest_term(node)
     gap = relax(terms, node, limits, scratch, relaxation, strategy.proofs)
-    if head.low > head.high:
+    if head.low > head.high or halted(node.halt):
         return DEAD
     if is_bent(node, scratch, strategy.bend):
         return SPLIT

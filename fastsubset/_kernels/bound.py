@@ -18,7 +18,7 @@ import math
 from .compile import inline, kernel
 from .lanes import DOUBLES, SINGLES, below, cascade, larger, load, padded, root, smaller, store, total, zeros
 from .layout import Node, Relaxation, Scratch
-from .memory import Pointer, at
+from .memory import Pointer, at, halted
 from .update import pool
 
 # The rows of Node.guess: a, the three columns of V, and what the rest of a column's term adds to its pull and tangle.
@@ -161,6 +161,8 @@ def is_majorant(node: Node, relaxation: Relaxation) -> bool:
     width, discount = padded(free, SINGLES), 1.0 - min(6e-8 * (free + 4) ** 2, 0.1)
     node.tally.work += free * (12.0 + 0.005 * free * free)
     for top in range(0, free, 4):  # four rows at a time share each load of the rows above
+        if halted(node.halt):
+            return False
         first = top & -SINGLES
         for start in range(first, width, SINGLES):
             here = top * width + start

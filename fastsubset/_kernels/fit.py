@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from .compile import entry
 from .layout import IN, OUT, Columns, Factor, Terms
-from .memory import Pointer, at, pointers
+from .memory import Pointer, at, halted, pointers
 from .qr import has_idle_term, span, tail, take
 from .states import is_required
 
@@ -31,6 +31,8 @@ def fit(terms: Terms, columns: Columns, factor: Factor, fits: Fits) -> None:
                 which[left_out] = OUT
             count = take(terms_, columns_, factor_, which, IN, 0)
             rank = span(columns_, factor_, count, count)
+            if halted(factor_.halt):
+                return
             if left_out < 0:
                 fits_.size[model], fits_.length[model] = rank, tail(columns_, factor_, count, rank)
                 if has_idle_term(terms_, factor_, which, count, rank):

@@ -6,7 +6,7 @@ from typing import Any
 from .compile import inline, kernel
 from .lanes import DOUBLES, below, larger, load, magnitude, padded, root, store, total, zeros
 from .layout import AGAIN, DEAD, FORWARD, FREE, IN, OUT, UNOPENED, Hits, Limits, Node, Scratch, Terms
-from .memory import Pointer, at
+from .memory import Pointer, at, halted
 from .ridge import visit_with_ridge
 from .states import decide, earliest_term, is_constrained, narrow, offer, reach, start_sizes
 from .update import GRAM_ERROR, TRUSTED, decouple_terms, is_trusted
@@ -40,6 +40,8 @@ def turn_forward(terms: Terms, gram: Pointer, node: Node, source: Pointer) -> No
     head.kind, head.size, head.free, head.stride = FORWARD, 0, count, padded(count, DOUBLES)
     head.rss, head.growth, head.cursor, head.walking = gram[full * full - 1], 1.0, 0, True
     for index in range(count):
+        if halted(node.halt):
+            return
         row, target = at(gram, source[index] * full), at(node.matrix, index * head.stride)
         node.value[index], node.growth[index] = row[full - 1], 1.0
         for other in range(count):
@@ -187,6 +189,8 @@ def _finish(terms: Terms, node: Node, limits: Limits, hits: Hits, scratch: Scrat
     for lane in range(DOUBLES):
         lanes[lane] = lane
     for start in range(head.cursor // free * DOUBLES if head.cursor else 0, free - 1, DOUBLES):
+        if halted(node.halt):
+            return False
         excess = zeros(lanes)
         for index in range(start + 1, min(start + DOUBLES, free)):
             gain, square = _add_two(node, scratch, index, start)

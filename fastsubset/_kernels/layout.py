@@ -88,6 +88,7 @@ class Stack(NamedTuple):
     growth: Pointer  # FORWARD: a bound on the 1-norm of the combination that the column now is; scales its rounding
     guess: Pointer  # BACKWARD: the relaxation's variables, which a child starts from
     arena: Pointer
+    halt: Pointer  # once this is set the kernels hurry back, and all that the stack holds is void
 
 
 class Node(NamedTuple):
@@ -102,6 +103,7 @@ class Node(NamedTuple):
     growth: Pointer
     guess: Pointer
     matrix: Pointer
+    halt: Pointer
 
 
 class Limits(NamedTuple):
@@ -172,3 +174,4 @@ class Factor(NamedTuple):
     reflector: Pointer
     solution: Pointer
     length: Pointer  # per free column: what the IN terms leave of it
+    halt: Pointer  # once this is set the kernels hurry back, and what they wrote is void

@@ -26,7 +26,7 @@ from .layout import (
     Strategy,
     Terms,
 )
-from .memory import at
+from .memory import at, halted
 from .qr import adds_rank, column, has_idle_term, reflect, solve, span, tail, take
 from .states import decide, is_linked, is_required, narrow, start_sizes
 
@@ -63,6 +63,8 @@ def _measure_free(terms: Terms, columns: Columns, factor: Factor, node: Node, fi
     while first < count:
         term, stop, useful = factor.owner[first], first, False
         while factor.owner[stop] == term:
+            if halted(factor.halt):
+                return DEAD
             for earlier in range(first, stop):
                 if factor.length[earlier] > 0.0:
                     _project(columns, factor, stop, earlier, size)
@@ -109,7 +111,7 @@ def _span_free(
     size, room = node.head.size, node.head.high - node.head.size
     rank, weakest, nullity, by_members, by_room = size, -1, 0, 1.0, 1.0
     for index in range(fixed, count):
-        if factor.length[index] == 0.0:
+        if factor.length[index] == 0.0 or halted(factor.halt):
             continue
         length = adds_rank(columns, factor, index, rank)
         if length > 0.0:
@@ -142,8 +144,12 @@ def _open_backward(columns: Columns, factor: Factor, node: Node, count: int, ran
     head, size, row = node.head, node.head.size, factor.reflector
     head.free, head.stride = rank - size, padded(rank - size, DOUBLES)
     for start in range(0, head.free * head.stride, DOUBLES):
+        if halted(factor.halt):
+            return 0
         store(node.matrix, start, zeros(row))
     for last in range(head.free):  # add the outer product of each column of R⁻¹
+        if halted(factor.halt):
+            return 0
         index = factor.basis[size + last]
         solve(columns, factor, index, size, size + last)
         factor.solution[size + last] = -1.0
@@ -185,6 +191,8 @@ def _open_forward(terms: Terms, columns: Columns, factor: Factor, node: Node, fi
     head.growth = math.sqrt(head.rss)
     head.blur += 8.0 * EPSILON * math.sqrt(raw_condition)
     for position in range(free):
+        if halted(factor.halt):
+            return
         index = factor.basis[position]
         node.value[position] = _product(columns, factor, index, count, size) / factor.length[index]
         node.growth[position] = node.matrix[position * (head.stride + 1)] = 1.0
@@ -210,7 +218,7 @@ def open_node(
         raw_condition += 1.0 / column(columns, factor, factor.basis[row])[row] ** 2
     head.rough |= size < fixed or raw_condition > 1e6
     head.slack, head.blur = 0.0, 8.0 * EPSILON * math.sqrt(raw_condition)
-    if size > head.high or has_idle_term(terms, factor, node.state, fixed, size):
+    if halted(factor.halt) or size > head.high or has_idle_term(terms, factor, node.state, fixed, size):
         return DEAD
     head.free, choice = count - fixed, _measure_free(terms, columns, factor, node, fixed, count)
     if choice != AGAIN:
@@ -218,6 +226,8 @@ def open_node(
     room = head.high - size
     if room > 2 and not head.walking:
         rank, weakest, nodes = _span_free(terms, columns, factor, node, fixed, count, strategy.only_first)
+        if halted(factor.halt):
+            return DEAD
         residual = tail(columns, factor, count, rank)
         head.free, head.rss = rank - size, residual * residual
         head.rough |= head.rss < 1e-9

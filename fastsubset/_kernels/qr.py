@@ -7,7 +7,7 @@ from fastsubset._problem import NOISE_FACTOR
 from .compile import inline, kernel
 from .lanes import DOUBLES, dot, subtract
 from .layout import Columns, Factor, Terms
-from .memory import Pointer, at, copy
+from .memory import Pointer, at, copy, halted
 from .states import is_required
 
 SUSPECT = 1e10  # beyond this many times its own noise, and this length, no coefficients could explain it away
@@ -36,7 +36,8 @@ def fill(columns: Columns, factor: Factor, count: int) -> None:
     """Copy in the values of the columns taken."""
     for index in range(count + 1):
         source = factor.source[index]
-        copy(column(columns, factor, index), at(columns.values, source * columns.stride), columns.stride)
+        if not halted(factor.halt):
+            copy(column(columns, factor, index), at(columns.values, source * columns.stride), columns.stride)
         factor.height[index], factor.noise[index] = columns.height[source], columns.noise[source]
 
 
@@ -77,7 +78,11 @@ def adds_rank(columns: Columns, factor: Factor, index: int, rank: int) -> float:
 
     Then the result is minus that noise, and `solution` holds the dependence.
     """
-    length = tail(columns, factor, index, rank)
+    return _judge(columns, factor, index, rank, tail(columns, factor, index, rank))
+
+
+@inline
+def _judge(columns: Columns, factor: Factor, index: int, rank: int, length: float) -> float:
     if length > SUSPECT_LENGTH and length > SUSPECT * factor.noise[index]:
         return length
     noise = solve(columns, factor, index, 0, rank)
@@ -109,8 +114,10 @@ def span(columns: Columns, factor: Factor, stop: int, count: int) -> int:
     fill(columns, factor, count)
     rank = 0
     for index in range(stop):
-        length = adds_rank(columns, factor, index, rank)
-        if length > 0.0:
+        if halted(factor.halt):
+            break
+        length = tail(columns, factor, index, rank)
+        if length > 0.0 and _judge(columns, factor, index, rank, length) > 0.0:
             reflect(columns, factor, index, rank, count, length)
             rank += 1
     return rank

@@ -5,6 +5,7 @@ import math
 from .bound import estimate, is_majorant, raise_bounds, start_guess, sweep
 from .compile import inline, kernel
 from .layout import Limits, Node, Relaxation, Scratch, Terms
+from .memory import halted
 from .states import narrow
 
 # These steer the effort only. Gaps and margins are in units of the price of a column.
@@ -63,7 +64,7 @@ def relax(terms: Terms, node: Node, limits: Limits, scratch: Scratch, relaxation
             else:
                 caution += MORE_CAUTION
                 stop &= not (fresh and proofs)  # all below a fresh node inherit its bound, so it must have one
-        if head.low > head.high:
+        if head.low > head.high or halted(node.halt):
             break
         # The price follows the limits' slope, as far as that leaves the relaxation's size among the live ones.
         rate, slope = PRICE_RATE / (doubts + PRICE_DAMPING), limit_slope(node, scratch)

@@ -14,7 +14,7 @@ from .bound import A, plane
 from .compile import kernel
 from .lanes import copy_lanes, subtract
 from .layout import AGAIN, DEAD, OUT, SPLIT, Limits, Node, Scratch, Terms
-from .memory import Pointer, at
+from .memory import Pointer, at, halted
 from .states import decide, narrow
 
 PASSES = 200
@@ -82,7 +82,7 @@ def visit_with_ridge(terms: Terms, node: Node, limits: Limits, scratch: Scratch,
     for done in range(PASSES):
         held = _descend(node, ridge, residual)
         bound = _lowest_rss(node, ridge, residual, largest, room)
-        if bound >= need or (done % 4 == 3 and (bound - earlier) * STALLED < 4.0 * (need - bound)):
+        if bound >= need or halted(node.halt) or (done % 4 == 3 and (bound - earlier) * STALLED < 4.0 * (need - bound)):
             break
         earlier = bound if done % 4 == 3 else earlier
         head.price *= 1.0 + PRICE_RATE * min(held / room - 1.0, 1.0)

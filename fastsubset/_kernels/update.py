@@ -7,7 +7,7 @@ are the same rank-one elimination; keeping it in the first and leaving it out of
 from .compile import inline, kernel
 from .lanes import DOUBLES, load, magnitude, store, subtract, zeros
 from .layout import BACKWARD, FORWARD, IN, OUT, PLANES, UNOPENED, Node, Scratch
-from .memory import Pointer, at, copy
+from .memory import Pointer, at, copy, halted
 
 GRAM_ERROR = 4e-15  # of an entry of a Gram matrix of unit columns; eliminations multiply it by both columns' growth
 TRUSTED = 1e6 * GRAM_ERROR  # the least pivot of a forward elimination, at a growth of 1
@@ -84,11 +84,11 @@ def settle(node: Node, scratch: Scratch) -> None:
     if head.free - count > 2 + count // 8:
         _keep(node, kept, count)
     for index in range(head.free - 1 if count < head.free else -1, -1, -1):
-        if node.state[node.term[index]] == removed:
+        if node.state[node.term[index]] == removed and not halted(node.halt):
             remove(node, index)
     for index in range(head.free - 1, -1, -1):
         if node.state[node.term[index]] == eliminated:
-            if head.kind != BACKWARD and not is_trusted(node, index):
+            if halted(node.halt) or (head.kind != BACKWARD and not is_trusted(node, index)):
                 head.kind, head.rough = UNOPENED, True
                 return
             eliminate(node, index, scratch.first)
@@ -111,6 +111,8 @@ def decouple_terms(node: Node, scratch: Scratch, grouped: bool) -> None:
             continue
         pivot = at(matrix, index * stride)
         for later in range(index + 1, free):
+            if halted(node.halt):
+                return
             if node.term[later] == node.term[index] and pivot[later] ** 2 > 1e-32 * pivot[index] ** 2:
                 row, factor = at(matrix, later * stride), pivot[later] / pivot[index]
                 subtract(row, factor, pivot, 0, free)

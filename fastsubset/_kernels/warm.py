@@ -5,7 +5,7 @@ from typing import NamedTuple
 from .compile import entry, inline, kernel
 from .lanes import DOUBLES, below, copy_lanes, load, subtract, total, zeros
 from .layout import FREE, IN, OUT, Terms
-from .memory import Pointer, at, copy, pointers
+from .memory import Pointer, at, copy, halted, pointers
 from .states import is_linked
 
 LEAST_PIVOT = 1e-10
@@ -28,6 +28,7 @@ class Climb(NamedTuple):
     best_rss: Pointer  # per size up to the largest
     best_state: Pointer
     best_gain: Pointer
+    halt: Pointer  # once this is set no column is swept, and all of the above is void
 
 
 @inline
@@ -42,7 +43,7 @@ def _toggle(terms: Terms, climb: Climb, term: int) -> int:
     climb.state[term], sign = (IN, 1) if adding else (OUT, -1)
     for column in range(terms.starts[term], terms.starts[term + 1]):
         pivot = _entry(climb, column, column)
-        if not (pivot > LEAST_PIVOT if adding else climb.swept[column] == 1):
+        if halted(climb.halt) or not (pivot > LEAST_PIVOT if adding else climb.swept[column] == 1):
             continue
         own, inverse = at(climb.matrix, column * climb.stride), 1.0 / pivot
         copy_lanes(row, own, climb.columns + 1)
@@ -116,12 +117,12 @@ def _climb(terms: Terms, climb: Climb, size: int, target: int, steps: int) -> in
             gain = climb.gain[term] / (terms.starts[term + 1] - terms.starts[term])
             if climb.state[term] != choice and gain > best_gain + (1e-14 if choice == IN else -1e-14):
                 best, best_gain = term, gain
-        if best < 0 or (size >= target if choice == IN else size <= target):
+        if best < 0 or halted(climb.halt) or (size >= target if choice == IN else size <= target):
             break
         size += _toggle(terms, climb, best)
         for _ in range(20):
             dropped, added = _best_exchange(terms, climb)
-            if dropped < 0:
+            if dropped < 0 or halted(climb.halt):
                 break
             size += _toggle(terms, climb, dropped) + _toggle(terms, climb, added)
         _rate_moves(terms, climb, size)

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from fastsubset._clock import halt_flag, stripes
 from fastsubset._problem import Floats, States
 
 from .advance import Workspace
@@ -16,6 +17,7 @@ from .warm import Climb
 
 ARENA = 2**23  # numbers; the matrices of deeper nodes than fit are rebuilt instead of kept
 SPARE_HITS = 128  # beyond the most that one visit can add
+_UNSET = np.zeros(1, np.uint8)  # whoever wants to halt a kernel puts the clock's flag in its place
 
 
 def new_factor(columns: Columns) -> Factor:
@@ -23,7 +25,7 @@ def new_factor(columns: Columns) -> Factor:
     height, source, owner, basis = np.zeros((4, count), np.int64)
     noise, reflector, solution, length = _rows(4, max(count, columns.stride))
     values = aligned(count * columns.stride)
-    return Factor(values, height, noise, source, owner, basis, reflector, solution, length)
+    return Factor(values, height, noise, source, owner, basis, reflector, solution, length, _UNSET)
 
 
 def new_workspace(terms: Terms, columns: Columns, largest: int, factor: Factor) -> Workspace:
@@ -42,6 +44,7 @@ def new_workspace(terms: Terms, columns: Columns, largest: int, factor: Factor) 
         aligned(levels * width),
         aligned(levels * width * PLANES, np.float32),
         aligned(capacity + SINGLES),
+        _UNSET,
     )
     hits = Hits(width + SPARE_HITS, np.zeros((width + SPARE_HITS, terms.p), np.uint8))
     scratch = Scratch._make([*_rows(7, width), aligned(8 * width), np.zeros(width, np.int64)])
@@ -52,15 +55,24 @@ def new_workspace(terms: Terms, columns: Columns, largest: int, factor: Factor) 
     return Workspace(stack, hits, scratch, relaxation, factor)
 
 
+def haltable(workspace: Workspace) -> Workspace:
+    """The same memory, under the present halt flag."""
+    halt = halt_flag()
+    if workspace.stack.halt is halt:
+        return workspace
+    return workspace._replace(stack=workspace.stack._replace(halt=halt), factor=workspace.factor._replace(halt=halt))
+
+
 def new_climb(terms: Terms, gram: Floats, given: States, largest: int) -> Climb:
     side, stride = len(gram), round_up(len(gram))
     matrix = aligned(side * stride)
-    matrix.reshape(side, stride)[:, :side] = gram
+    for part in stripes(side, side):
+        matrix.reshape(side, stride)[part, :side] = gram[part]
     swept, state = np.zeros(side, np.uint8), np.zeros(terms.p, np.uint8)
     gain, row, diagonal = _rows(3, stride)
     shape = largest + 1, terms.p
     best = np.full(largest + 1, np.inf), np.zeros(shape, np.uint8), np.zeros(shape)
-    return Climb(side - 1, stride, matrix, swept, given, state, gain, row, diagonal, largest, *best)
+    return Climb(side - 1, stride, matrix, swept, given, state, gain, row, diagonal, largest, *best, _UNSET)
 
 
 def _rows(count: int, length: int, dtype: type = np.float64) -> Floats:

@@ -7,6 +7,7 @@ from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from fastsubset._checks import count
+from fastsubset._clock import overtime, time_left
 from fastsubset._errors import FastSubsetError, UsageError, warn
 from fastsubset._input import Moments
 from fastsubset._options import Options, read_options, takes_options
@@ -93,14 +94,14 @@ class Series:
 
     def __init__(self, request: Options, controls: Controls, problem: Problem, searches: int, unit: str) -> None:
         if request.time_limit is not None:
-            compile_scored(problem)  # before the clock starts
-        self._request, self._searches, self._unit, self._start = request, searches, unit, time.monotonic()
+            compile_scored(problem)
+        self._request, self._searches, self._unit = request, searches, unit
         self._controls = controls
 
     @property
     def first(self) -> Options:
         """The request for the search of the caller's own rows."""
-        limit = self._request.time_limit
+        limit = None if self._request.time_limit is None else time_left()
         share = None if limit is None else max(limit / (self._searches + 1), min(limit / 2, _LEAST_SHARE))
         return replace(self._request, time_limit=share)
 
@@ -109,23 +110,35 @@ class Series:
     ) -> tuple[list[Verdict], list[Extra], Record]:
         """`proven` is that of the first search. Unless `every` one is needed, a failed or late one is left out."""
         request, unit, searches = self._request, self._unit, self._searches
-        left = None if request.time_limit is None else max(self._start + request.time_limit - time.monotonic(), 0.0)
-        share = None if left is None else max(left / searches, _LEAST_SHARE)
+        left = None if request.time_limit is None else time_left()
+        overhead = 0.0  # by how much the last search outlasted its share
 
         def attempt(replicate: Replicate) -> tuple[Verdict, Extra] | str:
+            nonlocal overhead
+            share, began = None, time.monotonic()
+            if left is not None:
+                even = min(left / searches, time_left() / (searches - replicate.number)) if every else left / searches
+                share = max(even - overhead, 0.0 if every else _LEAST_SHARE)
             try:
                 return work(replicate._replace(controls=replace(replicate.controls, time_limit=share)))
             except FastSubsetError as error:
                 if every or isinstance(error, Refusal):
                     raise
                 return str(error)
+            finally:
+                overhead = 0.0 if share is None else max(time.monotonic() - began - share, 0.0)
 
-        limit = None if every or left is None else max(left, _LEAST_SHARE)
-        values, interrupted = repeat(attempt, searches, seed, replace(self._controls, time_limit=limit), unit)
+        controls = replace(self._controls, time_limit=None if every else left)
+        with overtime():
+            values, interrupted = repeat(attempt, searches, seed, controls, unit)
         reasons = [value for value in values if isinstance(value, str)]
         good = [value for value in values if not isinstance(value, str)]
         if interrupted and (every or not good):
             raise KeyboardInterrupt
+        if len(values) < (searches if every else 1):
+            raise UsageError(
+                f"time_limit={request.time_limit:g} ran out after {len(values)} of the {searches} {unit}. Allow longer."
+            )
         if not good:
             raise UsageError(f"None of the {unit} gave a model. In the first: {reasons[0]}")
         verdicts = [verdict for verdict, _ in good]

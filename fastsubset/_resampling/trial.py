@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastsubset._clock import check
 from fastsubset._criteria import EXACT_FIT, BaseCriterion
 from fastsubset._errors import DataError, UsageError
 from fastsubset._families import BY_NAME
@@ -77,8 +78,11 @@ class Trial:
         """Winners by rows: the linear predictor without the offset."""
         problem, models = self._problem, self._models
         if not isinstance(problem, GlmProblem):
-            fits = [fit_linear(problem, which, size, 0.0) for which, size in zip(*models[:2], strict=True)]
-            return np.array([fit.predict(X) for fit in fits])
+            means = []
+            for which, size in zip(*models[:2], strict=True):
+                check()
+                means.append(fit_linear(problem, which, size, 0.0).predict(X))
+            return np.array(means)
         eta, scaled = np.empty((len(models.size), len(X))), (X - problem.means[:-1]) / problem.scales[:-1]
         for part in self._fits:
             for row, columns, coef in zip(part.rows, part.columns, part.coef, strict=True):

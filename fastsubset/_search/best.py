@@ -1,21 +1,24 @@
 """The searches for the best models, by size or by criteria."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from fastsubset._clock import uncounted
-from fastsubset._criteria import Rule
+from fastsubset._clock import SHORT, OutOfTime, overtime, stop, uncounted
+from fastsubset._criteria import Rule, least_rss
 from fastsubset._glm_problem import GlmProblem
 from fastsubset._problem import Models, Problem
 
-from .driver import Controls, search
+from .driver import Controls, Outcome, search
 from .engine import Engine
-from .glm import GlmEngine, compile_glm
+from .fitting import fit_alone
+from .glm import GlmEngine, GlmFitter, compile_glm, pack
 from .goals import BestByRules, BestBySize, Goal
-from .linear import LinearEngine, with_ridge
+from .linear import LinearEngine, node_work, with_ridge
+from .packing import fixed_terms
 from .sizes import refuse_hopeless
 
 
@@ -36,9 +39,15 @@ class Interrupted(KeyboardInterrupt):
 
 def best_by_size(problem: Problem, sizes: range, top: int, controls: Controls, ridge: float = 0.0) -> Found:
     """The `top` models of each size, by size and then RSS. With a ridge, the RSS includes the penalty."""
+    goal = BestBySize(problem, sizes, top)
     if ridge:
-        problem = with_ridge(problem, ridge)
-    return find(problem, sizes, BestBySize(problem, sizes, top), controls, every_size=True)
+        try:
+            problem = with_ridge(problem, ridge)
+        except OutOfTime:
+            if not problem.forced.any():
+                offer_forced(problem, sizes, goal)
+            return Found(goal.models(), False, np.inf, 0)
+    return find(problem, sizes, goal, controls, every_size=True)
 
 
 def best_by_rules(problem: Problem, sizes: range, top: int, rules: Sequence[Rule], controls: Controls) -> Found:
@@ -50,14 +59,52 @@ def find(problem: Problem, sizes: range, goal: Goal, controls: Controls, every_s
     """Search a problem for any goal."""
     if controls.time_limit is None:
         refuse_hopeless(problem, sizes, every_size)
-    else:
-        compile_for(problem)  # before the clock starts
-    return run(engine_for(problem, sizes), goal, controls)
+    if controls.time_limit is not None or node_work(problem) >= SHORT:
+        compile_for(problem)  # on this thread, where Ctrl-C can stop it
+    gap = np.inf if isinstance(problem, GlmProblem) else problem.n * np.log(problem.total / least_rss(problem))
+    return run_from_start(problem, sizes, partial(engine_for, problem, sizes), goal, controls, max(gap, 0.0))
+
+
+def run_from_start(
+    problem: Problem, sizes: range, build: Callable[[], Engine], goal: Goal, controls: Controls, gap: float = np.inf
+) -> Found:
+    """Build an engine and run it. If cut short without a model, offer the forced terms. `gap` holds for any model."""
+    try:
+        outcome = search(build(), goal, controls)
+    except OutOfTime:
+        outcome = Outcome(False, gap, 0, False)
+    except KeyboardInterrupt:
+        stop()
+        outcome = Outcome(False, gap, 0, True)
+    models = goal.models()
+    if not outcome.proven and not len(models.size):
+        offer_forced(problem, sizes, goal)
+        models = goal.models()
+    return _conclude(models, outcome)
+
+
+def forced_model(problem: Problem) -> Models:
+    """The fit of the forced terms and their margins."""
+    with overtime():
+        if isinstance(problem, GlmProblem):
+            return GlmFitter(pack(problem), problem.total).fit(fixed_terms(problem)[None], check=False)[0]
+        return fit_alone(problem, fixed_terms(problem))
+
+
+def offer_forced(problem: Problem, sizes: range, goal: Goal) -> None:
+    with suppress(OutOfTime), overtime():
+        model = forced_model(problem)
+        if model.size[0] in sizes and not model.which[0, problem.clashes].all(axis=1).any():
+            goal.accept(model)
 
 
 def run(engine: Engine, goal: Goal, controls: Controls) -> Found:
     outcome = search(engine, goal, controls)
-    found = Found(goal.models(), outcome.proven, outcome.gap, outcome.nodes)
+    return _conclude(goal.models(), outcome)
+
+
+def _conclude(models: Models, outcome: Outcome) -> Found:
+    found = Found(models, outcome.proven, outcome.gap, outcome.nodes)
     if outcome.interrupted:
         raise Interrupted(found)
     return found

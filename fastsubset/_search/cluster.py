@@ -27,6 +27,8 @@ _BALANCE = 0.1  # seconds; weighs a job's fixed cost against the idle time that 
 _DIVIDING = 0.01  # of a job's time, for dividing what it leaves
 _DIVIDING_IN_NEED = 0.2  # the same, while a worker is idle
 _JOBS_PER_SLOT = 2  # one runs while the next is on its way
+_MOST_JOBS_PER_SLOT = 50
+_BACKLOG = 1.5  # times the work for each slot that makes an adaptive Dask cluster grow
 _LEAST_SHARE = 4  # tasks for a job, since most are too small to be worth one
 _RECOUNT = 1.0  # seconds between counts of the workers, which may come and go
 
@@ -43,9 +45,10 @@ class Cluster:
         self._finished = threading.Event()
         self._incumbents = goal.models()
         self._cargoes_owed, self._seconds = self._slots, 0.0
+        self._began, self._patience, self._job_seconds = time.monotonic(), math.inf, SHORTEST
         if _is_dask(executor):  # a worker that this misses, or that joins later, asks for the cargo like any other
             executor.run(hold, self._search, self._cargo, on_error="ignore")
-            self._cargoes_owed = 0
+            self._cargoes_owed, self._patience = 0, _target_duration()
         self.nodes = 0
         self.steady = True  # false while an interrupt could leave the tasks and the goal at odds
         self._deal(tasks)
@@ -53,6 +56,16 @@ class Cluster:
     @property
     def done(self) -> bool:
         return not self._waiting and not self._running
+
+    @property
+    def _is_long(self) -> bool:
+        return time.monotonic() - self._began > self._patience
+
+    @property
+    def _jobs_per_slot(self) -> int:
+        """Dask adds workers only for work that it has been given, so a long search shows it a backlog."""
+        backlog = math.ceil(_BACKLOG * self._patience / self._job_seconds) if self._is_long else 0
+        return min(max(backlog, _JOBS_PER_SLOT), _MOST_JOBS_PER_SLOT)
 
     def open_tasks(self) -> list[Task]:
         return [task for tasks in (*self._waiting, *self._running.values()) for task in tasks]
@@ -99,20 +112,22 @@ class Cluster:
                 self._incumbents = self._goal.models()
             tasks = report.tasks
             self.nodes, self._seconds = self.nodes + report.nodes, self._seconds + report.seconds
+            self._job_seconds = (self._job_seconds + report.seconds) / 2  # as Dask averages them
             _log.debug("A job visited %d nodes in %.3f s, and left %d tasks.", report.nodes, report.seconds, len(tasks))
         self._deal(tasks)
         self.steady = True
 
     def _deal(self, tasks: list[Task]) -> None:
         """Share the tasks, in turn, among as many jobs as there is room for."""
-        room = _JOBS_PER_SLOT * self._slots - len(self._running) - len(self._waiting)
+        room = self._jobs_per_slot * self._slots - len(self._running) - len(self._waiting)
         parts = max(min(room, math.ceil(len(tasks) / _LEAST_SHARE)), 1)
         self._waiting += filter(None, (tasks[part::parts] for part in reversed(range(parts))))
 
     def _submit(self, seconds: float, dividing: float) -> None:
         cargo, tasks = self._cargo if self._cargoes_owed else None, self._waiting[-1]
         job = Job(self._search, next(self._serials), cargo, self._incumbents, tasks, seconds, dividing)
-        future = self._executor.submit(run_job, pickle.dumps(job))
+        urgency = {"priority": job.serial} if self._is_long else {}  # the newest incumbents go before the backlog
+        future = self._executor.submit(run_job, pickle.dumps(job), **urgency)
         self._running[future] = tasks  # before the pop, so that an interrupt loses no task
         self._waiting.pop()
         self._cargoes_owed -= cargo is not None
@@ -122,6 +137,14 @@ class Cluster:
 
 def _is_dask(executor: Any) -> bool:
     return hasattr(executor, "nthreads")
+
+
+def _target_duration() -> float:
+    """The seconds of work for each thread beyond which an adaptive Dask cluster grows."""
+    import dask.config
+    from dask.utils import parse_timedelta
+
+    return float(parse_timedelta(dask.config.get("distributed.adaptive.target-duration")))
 
 
 def count_slots(executor: Any, otherwise: int) -> int:

@@ -7,11 +7,12 @@ import time
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from fastsubset._clock import deadline, time_left
+from fastsubset._clock import OutOfTime, deadline, is_first, limit, stop, time_left
 from fastsubset._problem import Problem
 
 from .checkpoint import Checkpoint, Start
 from .cluster import Cluster
+from .cores import count_cores
 from .engine import Engine, Task
 from .fingerprint import Subject
 from .goals import Goal
@@ -23,6 +24,7 @@ POLISHING = 0.15  # seconds, before a cluster opens all the top nodes at once: u
 ROUND = 0.25  # seconds between looks at the progress
 SHARPENING = 0.04  # the share of the time that goes to a sharper gap, where somebody will see it
 LONGEST_SHARPENING = 0.4  # seconds
+QUIET = 10.0  # seconds without a progress bar, after which a search says that it is still at work
 
 _log = logging.getLogger("fastsubset")
 
@@ -56,11 +58,7 @@ class Controls:
 
     @property
     def thread_count(self) -> int:
-        if self.threads is not None:
-            return self.threads
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        limit = os.environ.get("NUMBA_NUM_THREADS", "")  # joblib sets it to each worker's share of the cores
-        return min(cores, max(int(limit), 1)) if limit.isdecimal() else cores
+        return count_cores() if self.threads is None else self.threads
 
 
 def deadline_after(time_limit: float | None) -> float:
@@ -79,9 +77,13 @@ def search(engine: Engine, goal: Goal, controls: Controls) -> Outcome:
     """Give the goal every model that matters to it. Ctrl-C ends the search, and is reported rather than raised."""
     run, interrupted = _Run(engine, goal, controls), False
     try:
-        run.begin()
-        run.persist()
+        with limit(controls.time_limit):
+            run.begin()
+            run.persist()
+    except OutOfTime:
+        run.settle()
     except KeyboardInterrupt:
+        stop()
         interrupted = True
     finally:
         if run.cluster is not None:
@@ -104,7 +106,7 @@ class _Run:
         self.start = Start([root]) if self.checkpoint is None else self.checkpoint.open(engine)
         self._team = Team(engine, goal, controls.thread_count, list(self.start.tasks))
         self.cluster: Cluster | None = None
-        self._deadline = deadline_after(controls.time_limit)
+        self._began = time.monotonic()
         self._progress = Progress(controls.progress)
         self._updating = True  # the calling thread is changing the goal or the tasks, and Ctrl-C could cut that short
 
@@ -112,6 +114,10 @@ class _Run:
     def steady(self) -> bool:
         """Whether the goal has every model that matters outside the open tasks."""
         return not self._updating and (self.cluster is None or self.cluster.steady)
+
+    def settle(self) -> None:
+        """The clock, unlike Ctrl-C, cuts a search only where the goal and the tasks agree."""
+        self._updating = False
 
     @property
     def nodes(self) -> int:
@@ -125,12 +131,12 @@ class _Run:
 
     def begin(self) -> None:
         team, controls = self._team, self._controls
-        spare = 0.0 if controls.executor is None else min(POLISHING, (self._deadline - time.monotonic()) / 10)
+        spare = 0.0 if controls.executor is None else min(POLISHING, time_left() / 10)
         for _ in () if team.done else self._engine.warm_start(self._goal, spare):
-            if time.monotonic() >= self._deadline:
+            if not time_left():
                 break
         if not team.done and (controls.executor is None or controls.time_limit is not None):  # a cut needs some answer
-            team.run_alone(min(ALONE, self._deadline - time.monotonic()), to_keep=self.checkpoint is not None)
+            team.run_alone(min(ALONE, time_left()), to_keep=self.checkpoint is not None)
         if not team.done and controls.executor is not None:
             tasks = team.open_tasks()
             self.cluster = Cluster(controls.executor, self._engine, self._goal, controls.thread_count, tasks)
@@ -138,9 +144,9 @@ class _Run:
 
     def persist(self) -> None:
         crew, began = self.cluster or self._team, time.monotonic()
-        sharpened, reserve = began, min(SHARPENING * (self._deadline - began), LONGEST_SHARPENING)
+        sharpened, reserve = began, min(SHARPENING * time_left(), LONGEST_SHARPENING)
         with self._progress as progress:
-            while not crew.done and (left := self._deadline - reserve - time.monotonic()) > 0:
+            while not crew.done and (left := time_left() - reserve) > 0:
                 if self.checkpoint is not None and self.checkpoint.due:
                     tasks, self._updating = crew.open_tasks(), True
                     self.checkpoint.save(tasks, self.gap(tasks))
@@ -150,8 +156,17 @@ class _Run:
                     if time.monotonic() - began > 2 * (sharpened - began):
                         self._sharpen(SHARPENING * (time.monotonic() - sharpened))
                         sharpened = time.monotonic()
-                    progress.show(self.nodes, f"{self._goal.summary()}, gap {self.gap(crew.open_tasks()):.3g}")
-        self._sharpen(self._deadline - time.monotonic())
+                    progress.show(self.nodes, self._status())
+                elif not crew.done and time.monotonic() - self._began >= QUIET and is_first("long search"):
+                    _log.warning(
+                        "Still searching after %.0f s: %s. Set time_limit, or press Ctrl-C, for the best so far.",
+                        time.monotonic() - self._began,
+                        self._status(),
+                    )
+        self._sharpen(time_left())
+
+    def _status(self) -> str:
+        return f"{self._goal.summary()}, gap {self.gap(self.open_tasks()):.3g}"
 
     def _sharpen(self, seconds: float) -> None:
         if self.cluster is None and seconds > 0 and 0 < self.gap(self._team.open_tasks()) < math.inf:

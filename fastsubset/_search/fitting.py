@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from fastsubset._clock import SHORT, halt_flag, watched
+from fastsubset._criteria import least_rss
 from fastsubset._errors import UsageError
 from fastsubset._kernels.fit import Fits, fit
 from fastsubset._kernels.layout import Columns, Terms
@@ -11,7 +13,7 @@ from fastsubset._kernels.qr import SUSPECT, SUSPECT_LENGTH
 from fastsubset._kernels.workspace import new_factor
 from fastsubset._problem import RSS_FLOOR, Bools, Ints, Models, Problem
 
-from .packing import pack_columns, pack_terms
+from .packing import pack_columns, pack_factor, pack_terms
 
 
 class Fitter:
@@ -30,7 +32,11 @@ class Fitter:
         which, count = np.array(which, np.bool_, order="C"), len(which)
         size, length, valid = np.empty(count, np.int64), np.empty(count), np.full(count, check)
         fits = Fits(count, which.view(np.uint8), size, length, valid.view(np.uint8))
-        fit(self._terms, self._columns, self.factor, fits)
+        terms, columns = self._terms, self._columns
+        work = float(count * columns.stride * columns.p**2)
+        if work >= SHORT:  # at most; small models take far less
+            work = columns.stride * float(((which @ np.diff(terms.starts)) ** 2).sum())
+        watched(lambda: fit(terms, columns, self.factor._replace(halt=halt_flag()), fits), work)
         length[size == 0] = 1.0
         return Models(which, size, np.maximum(length * length, RSS_FLOOR) * self._total), valid
 
@@ -42,6 +48,28 @@ class Fitter:
 
 def fit_models(problem: Problem, which: Bools, check: bool = True) -> tuple[Models, Bools]:
     return Fitter.of(problem).fit(which, check)
+
+
+def fit_alone(problem: Problem, which: Bools) -> Models:
+    """One model's fit, without a copy of the columns that it lacks."""
+    widths = np.diff(problem.starts)
+    held = np.repeat(which, widths)
+    count, factor = int(held.sum()), problem.factor[:, np.append(held, True)]
+    terms = Terms(
+        1, count > 1, 0, np.array([0, count]), np.ones(1, np.uint8), *(np.zeros(n, np.int64) for n in (3, 0, 1))
+    )
+    columns = pack_factor(factor, problem.noise[held], np.flatnonzero(np.append(held, True)) + 1)
+    return (
+        Fitter(terms, columns, problem.total).fit(np.ones((1, 1), np.bool_), check=False)[0]._replace(which=which[None])
+    )
+
+
+def fit_largest(problem: Problem) -> Models:
+    """The model of all the terms, whatever the constraints."""
+    every = np.ones((1, problem.terms), np.bool_)
+    if problem.columns and _clearly_independent(problem, problem.columns):
+        return Models(every, np.array([problem.columns]), np.array([least_rss(problem)]))
+    return fit_models(problem, every, check=False)[0]
 
 
 def independent_columns(problem: Problem, which: Bools) -> Ints:

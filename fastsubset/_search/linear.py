@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg.lapack import dtpqrt
 
+from fastsubset._clock import panels, watched
 from fastsubset._criteria import least_rss
+from fastsubset._input.blocked import divided
 from fastsubset._kernels.advance import advance
 from fastsubset._kernels.layout import Limits, Strategy
-from fastsubset._kernels.workspace import new_climb, new_workspace
+from fastsubset._kernels.workspace import haltable, new_climb, new_workspace
 from fastsubset._problem import RSS_FLOOR, Floats, Models, Problem
 
 from .engine import Task
@@ -86,9 +89,18 @@ class LinearWorker(WalkWorker):
             return self._fitter.valid(better) if len(better) else None
         if self._limits is None or self._limits[0] is not thresholds:
             self._limits = thresholds, limits_of(thresholds, engine.problem.total)
-        advance(engine.terms, engine.columns, self._limits[1], self._workspace, self._strategy, 1e9 * seconds)
+        watched(partial(self._visit, self._limits[1], seconds), node_work(engine.problem))
         hits, tally["hits"] = tally["hits"], 0
         return self._fitter.valid(self._workspace.hits.which[:hits]) if hits else None
+
+    def _visit(self, limits: Limits, seconds: float) -> None:
+        self._workspace = haltable(self._workspace)
+        advance(self._engine.terms, self._engine.columns, limits, self._workspace, self._strategy, 1e9 * seconds)
+
+
+def node_work(problem: Problem) -> float:
+    """The multiply-adds in opening the root, roughly."""
+    return problem.factor.size * problem.columns
 
 
 def limits_of(thresholds: Thresholds, total: float) -> Limits:
@@ -100,8 +112,9 @@ def limits_of(thresholds: Thresholds, total: float) -> Limits:
 def with_ridge(problem: Problem, penalty: float) -> Problem:
     """The problem whose RSS is this one's plus the penalty times the squared coefficients of its unit columns."""
     count, wide = problem.columns, len(problem.factor) <= problem.columns
-    diagonal = np.diag(np.append(np.full(count, penalty**0.5), 0.0))
-    factor = np.triu(dtpqrt(0, min(count + 1, 32), diagonal, problem.factor)[0])
-    factor[:, :count] /= (1 + penalty) ** 0.5
+    root = np.diag(np.append(np.full(count, penalty**0.5), 0.0)).T
+    for part in panels(len(problem.factor), count**2, least=32):
+        root = dtpqrt(0, min(count + 1, 32), root, problem.factor[part], overwrite_a=True)[0]
+    factor = divided(root, np.append(np.full(count, (1 + penalty) ** 0.5), 1.0))
     noise = np.full(count, np.finfo(float).eps)
     return replace(problem, factor=factor, noise=noise, ridge=penalty / (1 + penalty) if wide else 0.0)

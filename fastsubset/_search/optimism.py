@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastsubset._clock import halt_flag, watched
 from fastsubset._criteria import EIC, EXACT_FIT
 from fastsubset._input.resample import recount
 from fastsubset._kernels.scored.slopes import Slopes, fill_slopes
@@ -68,5 +69,6 @@ def slopes_of(problem: Problem, models: Models) -> Floats:
     """Models by columns, for the scaled problem."""
     columns, values = pack_columns(problem), np.zeros((len(models.size), problem.columns))
     slopes = Slopes(len(values), models.which.astype(np.uint8, order="C"), values)
-    fill_slopes(pack_terms(problem), columns, new_factor(columns), slopes)
+    terms, factor, work = pack_terms(problem), new_factor(columns), columns.stride * float((models.size**2).sum())
+    watched(lambda: fill_slopes(terms, columns, factor._replace(halt=halt_flag()), slopes), work)
     return values

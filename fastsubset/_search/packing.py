@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from fastsubset._clock import PANEL, panels, stripes
 from fastsubset._kernels.layout import FREE, IN, OUT, Columns, Terms
 from fastsubset._kernels.memory import aligned, round_up
-from fastsubset._problem import Ints, Problem, States
+from fastsubset._problem import Bools, Floats, Ints, Problem, States
 
 _NO_GRAM = np.zeros((0, 0))
+_LEAST_ROWS = 500  # with fewer, the time goes to writing the products
 
 
 def pack_terms(problem: Problem) -> Terms:
@@ -21,13 +23,39 @@ def pack_terms(problem: Problem) -> Terms:
 
 
 def pack_columns(problem: Problem, gram: bool = False) -> Columns:
-    factor, count = problem.factor, problem.columns
-    rows, stride = len(factor), round_up(len(factor))
-    values = aligned((count + 1) * stride)
-    values.reshape(count + 1, stride)[:, :rows] = factor.T
-    height = np.minimum(np.arange(1, count + 2), rows)
-    noise = np.append(problem.noise, np.finfo(float).eps)
-    return Columns(count, stride, values, height, noise, factor.T @ factor if gram else _NO_GRAM)
+    columns = pack_factor(problem.factor, problem.noise, np.arange(1, problem.columns + 2))
+    return columns._replace(gram=gram_of(problem.factor)) if gram else columns
+
+
+def pack_factor(factor: Floats, noise: Floats, height: Ints) -> Columns:
+    """Some columns and then y, each of them zero from its `height` on. The heights ascend."""
+    (rows, count), stride = factor.shape, round_up(len(factor))
+    values, height = aligned(count * stride), np.minimum(height, rows)
+    for part in stripes(count, rows):
+        below = height[part.stop - 1]
+        values.reshape(count, stride)[part, :below] = factor[:below, part].T
+    return Columns(count - 1, stride, values, height, np.append(noise, np.finfo(float).eps), _NO_GRAM)
+
+
+def gram_of(factor: Floats) -> Floats:
+    """R'R, for an upper-trapezoidal R."""
+    rows, count = factor.shape
+    if factor.size * count <= PANEL:
+        return factor.T @ factor
+    gram = np.empty((count, count))
+    for part in panels(count, max(rows, _LEAST_ROWS) * count):
+        own = factor[: part.stop, part]
+        gram[part, part] = own.T @ own
+        gram[part, part.stop :] = own.T @ factor[: part.stop, part.stop :]
+        gram[part.stop :, part] = gram[part, part.stop :].T
+    return gram
+
+
+def fixed_terms(problem: Problem) -> Bools:
+    """The forced ones and their margins."""
+    fixed = problem.forced.copy()
+    fixed[problem.needs[problem.forced[problem.needs[:, 0]], 1]] = True
+    return fixed
 
 
 def root_state(problem: Problem) -> States:

@@ -11,12 +11,12 @@ from zlib import crc32
 import numpy as np
 
 from fastsubset._kernels.layout import Terms
-from fastsubset._kernels.warm import climb_towards
 from fastsubset._kernels.workspace import new_climb
 from fastsubset._problem import Bools, Floats, Problem, States
 
 from .fitting import Fitter
 from .goals import Goal, Thresholds
+from .warm import take_steps
 
 _STINT = 1e6  # work in one stint, in the kernels' rough nanoseconds
 _FIRST_WAIT = 8.0  # stints' worth of searching before the first
@@ -76,7 +76,7 @@ class Polisher:
         homes = np.sort(random.permutation(near)[:3]).tolist()
         for home in homes:
             steps = int(self._stint / self._excursion / len(homes))
-            size = climb_towards(self._terms, climb, size, home, steps, int(random.integers(1, 2**31)))
+            size = take_steps(self._terms, climb, size, home, steps, int(random.integers(1, 2**31)))
         self._best = Starts(best.given, climb.best_rss, climb.best_state)
         better = climb.best_rss < np.minimum(before * (1 - 1e-9), limit)
         self._wait = (

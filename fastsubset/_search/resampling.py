@@ -6,11 +6,15 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import suppress
+from contextvars import copy_context
+from functools import partial
 from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from fastsubset._clock import OutOfTime, check, deadline, limit, stop, time_left, watched
 from fastsubset._errors import UsageError
 
 from .cluster import count_slots
@@ -42,6 +46,8 @@ def repeat(
 ) -> Replicates[Value]:
     """Run `work` so many times, with the same values at any thread count. It returns None if it ran out of time.
 
+    Without a time limit in the controls, only the call's clock can cut the series short, at the end of its grace.
+
     A short search holds the GIL for most of its time, and then threads only get in each other's way. So their number
     is doubled for as long as that is seen to help. An executor gets the replicates in batches.
     """
@@ -62,24 +68,28 @@ def repeat(
                         break
                     workers, best = more, pace
                 loop.pace(workers, 0.0 if slow else _KEPT * trial)
+        except OutOfTime:
+            pass
         except KeyboardInterrupt:
+            stop()
             interrupted = True
     complete = next(number for number in range(count + 1) if number not in loop.done)
     return Replicates([loop.done[number] for number in range(complete)], interrupted)
 
 
 def _replicate(number: int, seed: int, threads: int, left: float) -> Replicate:
-    controls = Controls(threads=threads, time_limit=left if left < math.inf else None, progress=False)
+    controls = Controls(threads=threads, time_limit=max(left, 0.0) if left < math.inf else None, progress=False)
     return Replicate(number, np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[number])), controls)
 
 
 def _run_batch(pickled: bytes, seed: int, numbers: list[int], seconds: float) -> dict[int, Any]:
-    work, deadline, done = pickle.loads(pickled), time.monotonic() + seconds, {}
-    for number in numbers:
-        left = deadline - time.monotonic()
-        if left <= 0 or (value := work(_replicate(number, seed, 1, left))) is None:
-            break
-        done[number] = value
+    work, done = pickle.loads(pickled), {}
+    with suppress(OutOfTime), limit(seconds):
+        for number in numbers:
+            left = time_left()
+            if left <= 0 or (value := work(_replicate(number, seed, 1, left))) is None:
+                break
+            done[number] = value
     return done
 
 
@@ -89,8 +99,8 @@ class _Loop(Generic[Value]):
     ) -> None:
         self._work, self._count, self._seed, self._progress = work, count, seed, progress
         self._numbers, self._taking = iter(range(count)), threading.Lock()
-        self._deadline = deadline_after(controls.time_limit)
-        self._shown = -math.inf
+        self._deadline = math.inf if controls.time_limit is None else deadline_after(controls.time_limit)
+        self._shown, self._end = -math.inf, deadline()
         self.threads = controls.thread_count
         self.done: dict[int, Value] = {}
         self.open = True
@@ -101,7 +111,7 @@ class _Loop(Generic[Value]):
         if workers == 1:
             self._run(self.threads, start + seconds, self._show)
         else:
-            self._share(workers, start + seconds)
+            watched(partial(self._share, workers, start + seconds))
         return max(len(self.done) - before, 1) / max(time.monotonic() - start, 1e-6)
 
     def delegate(self, executor: Any, batch: float) -> None:
@@ -129,6 +139,7 @@ class _Loop(Generic[Value]):
                     running.remove(future)
                     self.done |= future.result()
                 self._show()
+                check()
         finally:
             for future in running:
                 future.cancel()
@@ -136,7 +147,7 @@ class _Loop(Generic[Value]):
     def _share(self, workers: int, until: float) -> None:
         with ThreadPoolExecutor(workers, "fastsubset") as pool:
             try:
-                running = {pool.submit(self._run, 1, until, lambda: None) for _ in range(workers)}
+                running = {pool.submit(copy_context().run, self._run, 1, until, lambda: None) for _ in range(workers)}
                 while running:
                     ended, running = wait(running, ROUND, FIRST_EXCEPTION)
                     for future in ended:
@@ -148,13 +159,15 @@ class _Loop(Generic[Value]):
 
     def _run(self, threads: int, until: float, after_each: Callable[[], None]) -> None:
         while self.open:
+            check()
             with self._taking:
                 number = next(self._numbers, None)
             left = self._deadline - time.monotonic()
             if (
                 number is None
-                or left <= 0
+                or (left <= 0 and number > 0)
                 or (value := self._work(_replicate(number, self._seed, threads, left))) is None
+                or deadline() < self._end  # Ctrl-C cut it short
             ):
                 self.open = False
                 return

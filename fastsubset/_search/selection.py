@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastsubset._clock import overtime, stop
 from fastsubset._criteria import (
     EIC,
     BaseCriterion,
@@ -26,7 +27,16 @@ from fastsubset._glm_problem import GlmProblem
 from fastsubset._problem import Floats, Ints, Models, Problem
 
 from .batches import first_copies, no_models
-from .best import Found, Interrupted, best_by_rules, best_by_size, compile_for, compile_kernels, run, small_problem
+from .best import (
+    Found,
+    Interrupted,
+    best_by_rules,
+    best_by_size,
+    compile_for,
+    compile_kernels,
+    run_from_start,
+    small_problem,
+)
 from .driver import Controls
 from .engine import Engine
 from .glm import GlmScoredEngine
@@ -78,7 +88,8 @@ def select_models(setting: Setting, criteria: Mapping[str, BaseCriterion], top: 
     orders: list[Ints] = []
     for name, criterion in criteria.items():
         if name in scored:
-            scores = scored[name].score(models)
+            with overtime():
+                scores = scored[name].score(models)
             order, values = order_scored(models, scores, scored[name]), scored[name].report(scores)
         else:
             rule = rules[name] if name in rules else resampled[name].rule
@@ -102,7 +113,7 @@ def find_scored(problem: Problem, sizes: range, rule: ColumnRule, goal: Goal, co
     """Search for any goal whose thresholds are this rule's scores."""
     if controls.time_limit is None:
         refuse_hopeless(problem, sizes, every_size=False)
-    return run(scored_engine(problem, sizes, rule), goal, controls)
+    return run_from_start(problem, sizes, partial(scored_engine, problem, sizes, rule), goal, controls)
 
 
 def scored_engine(problem: Problem, sizes: range, rule: ColumnRule) -> Engine:
@@ -158,6 +169,7 @@ def _run_each(problem: Problem, searches: list[Callable[[Controls], Found]], con
             parts.append(stopped.found)
             interrupted = True
         except KeyboardInterrupt:  # between searches
+            stop()
             interrupted = True
         if interrupted:
             break

@@ -1,19 +1,20 @@
 """Forward, backward and stepwise selection. They move one term at a time, and prove nothing."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from fastsubset._clock import OutOfTime, limit, stop, time_left
 from fastsubset._criteria import Rule, least_rss, scores_of
 from fastsubset._glm_problem import GlmProblem
 from fastsubset._problem import RSS_FLOOR, Bools, Floats, Ints, Models, Problem
 from fastsubset._search import Found, order_models, size_range
-from fastsubset._search.driver import deadline_after
+from fastsubset._search.best import forced_model
 from fastsubset._search.fitting import refuse_idle_forced
+from fastsubset._search.packing import fixed_terms
 from fastsubset._search.tableau import GlmTableau, Tableau
 
 _TIE = 1e-11  # the share of the current RSS within which two moves tie
@@ -30,21 +31,30 @@ class Path(NamedTuple):
     guides: Ints  # which of the rules the walk followed
 
 
+Step = tuple[Bools, int, float, int]  # the terms held, the size, the RSS and the term moved
+
+
+class WalkInterrupted(KeyboardInterrupt):
+    """Ctrl-C, with what had been visited."""
+
+    def __init__(self, found: Found, path: Path) -> None:
+        super().__init__()
+        self.found, self.path = found, path
+
+
 class Walk:
     """A model that moves within the constraints, and the record of its moves."""
 
-    def __init__(self, problem: Problem, deadline: float) -> None:
+    def __init__(self, problem: Problem, steps: list[Step]) -> None:
         refuse_idle_forced(problem)
         self._problem = problem
-        self._deadline = deadline
         self._model = GlmTableau(problem) if isinstance(problem, GlmProblem) else Tableau(problem)
-        self._fixed = problem.forced.copy()
-        self._fixed[problem.needs[problem.forced[problem.needs[:, 0]], 1]] = True
+        self._fixed = fixed_terms(problem)
         for term in np.flatnonzero(self._fixed).tolist():
             self._model.toggle(term)
         # A term that would leave the model invalid stays barred until something is dropped.
         self._barred = np.zeros(problem.terms, dtype=np.bool_)
-        self.steps: list[tuple[Bools, int, float, int]] = []
+        self.steps = steps
         self._record(-1)
 
     @property
@@ -59,9 +69,7 @@ class Walk:
         """Go forward as far as possible, and start there: at the model of all the terms, if that one is allowed."""
         most = size_range(self._problem, None, None)[-1]
         while self.step(self.slope(range(most + 1)), add=True):
-            self.steps.clear()
-        self.steps.clear()
-        self._record(-1)
+            self.steps[:] = [(*self.steps[-1][:3], -1)]
 
     def slope(self, sizes: range) -> Cost:
         """The change in RSS for each column moved, for moves that end at one of the sizes."""
@@ -70,7 +78,7 @@ class Walk:
 
     def step(self, cost: Cost, *, add: bool = False, drop: bool = False) -> bool:
         """Make the cheapest move, if there is one."""
-        if time.monotonic() >= self._deadline:
+        if not time_left():
             return False
         model = self._model
         terms = self._movable(add, drop)
@@ -115,17 +123,45 @@ class Walk:
         self.steps.append((self._model.held.copy(), self.size, self.rss, term))
 
 
+def _follow(problem: Problem, routes: Sequence[Callable[[Walk], None]], time_limit: float | None) -> tuple[Path, bool]:
+    """Walk each route as far as the clock allows. Also returns whether Ctrl-C ended that."""
+    records: list[list[Step]] = [[] for _ in routes]
+    interrupted = False
+    try:
+        with limit(time_limit):
+            for route, steps in zip(routes, records, strict=True):
+                route(Walk(problem, steps))
+    except OutOfTime:
+        pass
+    except KeyboardInterrupt:
+        stop()
+        interrupted = True
+    if not all(records):
+        start = forced_model(problem)
+        records = [steps or [(start.which[0], start.size[0], start.rss[0], -1)] for steps in records]
+    which, size, rss, moved = map(np.array, zip(*(step for steps in records for step in steps), strict=True))
+    guides = np.repeat(np.arange(len(records)), list(map(len, records)))
+    return Path(Models(which, size, rss), moved, guides), interrupted
+
+
+def _conclude(models: Models, gap: float, path: Path, interrupted: bool) -> tuple[Found, Path]:
+    found = Found(models, False, gap, len(path.moved))
+    if interrupted:
+        raise WalkInterrupted(found, path)
+    return found, path
+
+
 def walk_by_rules(
     problem: Problem, sizes: range, top: int, rules: Sequence[Rule], method: str, time_limit: float | None
 ) -> tuple[Found, Path]:
     """Walk by each rule until no move improves it, and keep each rule's top models among those visited."""
-    deadline = deadline_after(time_limit)
-    walks = [Walk(problem, deadline) for _ in rules]
-    for walk, rule in zip(walks, rules, strict=True):
+
+    def route(rule: Rule, walk: Walk) -> None:
         if method == "backward":
             walk.fill()
         _descend(walk, rule, sizes, add=method != "backward", drop=method != "forward")
-    path = _path(walks)
+
+    path, interrupted = _follow(problem, [partial(route, rule) for rule in rules], time_limit)
     visited = _distinct(path.models, sizes)
     kept, gap = np.zeros(len(visited.size), dtype=np.bool_), 0.0
     for rule in rules:
@@ -135,7 +171,7 @@ def walk_by_rules(
         if best:
             gap = max(gap, _gap(problem, rule.threshold(scores[best[-1]], np.array(sizes))))
     models = visited.take(np.flatnonzero(kept))
-    return Found(models.take(order_models(models, rules[0], problem.total)), False, gap, len(path.moved)), path
+    return _conclude(models.take(order_models(models, rules[0], problem.total)), gap, path, interrupted)
 
 
 def _descend(walk: Walk, rule: Rule, sizes: range, *, add: bool, drop: bool) -> None:
@@ -168,19 +204,23 @@ def _descend(walk: Walk, rule: Rule, sizes: range, *, add: bool, drop: bool) -> 
 
 def walk_by_size(problem: Problem, sizes: range, top: int, method: str, time_limit: float | None) -> tuple[Found, Path]:
     """Walk through the sizes by RSS, and keep the top models of each size among those visited."""
-    walk = Walk(problem, deadline_after(time_limit))
-    if method == "backward":
-        walk.fill()
-        while walk.step(walk.slope(range(sizes.start, walk.size)), drop=True):
-            pass
-    else:
-        _climb(walk, sizes, floating=method == "stepwise")
-    path = _path([walk])
+
+    def route(walk: Walk) -> None:
+        if method == "backward":
+            walk.fill()
+            while walk.step(walk.slope(range(sizes.start, walk.size)), drop=True):
+                pass
+        else:
+            _climb(walk, sizes, floating=method == "stepwise")
+
+    path, interrupted = _follow(problem, [route], time_limit)
     visited = _distinct(path.models, sizes)
     order = np.lexsort((visited.rss, visited.size))
     ranks = np.arange(len(order)) - np.searchsorted(visited.size[order], visited.size[order])
     models = visited.take(order[ranks < top])
-    return Found(models, False, _gap(problem, models.rss[models.size > 0]), len(path.moved)), path
+    return _conclude(
+        models, _gap(problem, models.rss[models.size > 0] if models.size.any() else models.rss), path, interrupted
+    )
 
 
 def _climb(walk: Walk, sizes: range, floating: bool) -> None:
@@ -199,11 +239,6 @@ def _climb(walk: Walk, sizes: range, floating: bool) -> None:
 
 def _within(size: Ints, sizes: range) -> Bools:
     return (size >= sizes.start) & (size < sizes.stop)
-
-
-def _path(walks: Sequence[Walk]) -> Path:
-    which, size, rss, moved = map(np.array, zip(*(step for walk in walks for step in walk.steps), strict=True))
-    return Path(Models(which, size, rss), moved, np.repeat(np.arange(len(walks)), [len(walk.steps) for walk in walks]))
 
 
 def _distinct(models: Models, sizes: range) -> Models:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastsubset._clock import check, panels, stripes
 from fastsubset._glm_problem import GlmProblem
 from fastsubset._problem import NOISE_FACTOR, RSS_FLOOR, Bools, Floats, Ints, Problem
 from fastsubset._search.glm import GlmFitter, pack
@@ -25,8 +26,10 @@ class Tableau:
         self._widths = np.diff(problem.starts)
         self._owner = np.repeat(np.arange(problem.terms), self._widths)
         self._noise = NOISE_FACTOR * problem.noise
-        self._columns = np.array(problem.factor.T, order="C")  # one to a row, y last
-        self._duals = np.zeros_like(self._columns[:-1])
+        self._columns = np.empty(problem.factor.T.shape)  # one to a row, y last
+        for part in stripes(problem.columns + 1, len(problem.factor)):
+            self._columns[part] = problem.factor.T[part]
+        self._duals = np.zeros(self._columns[:-1].shape)
         self._basis = np.zeros(problem.columns, dtype=np.bool_)
 
     @property
@@ -40,9 +43,11 @@ class Tableau:
         self.held[term] ^= True
         if not self.held[term]:
             for column in columns[self._basis[columns]]:
+                check()
                 self._leave(column)
             columns = self._aliased()  # some may carry rank now
         for column in columns:
+            check()
             self._enter(column)
 
     def is_valid(self) -> bool:
@@ -102,11 +107,13 @@ class Tableau:
         if not len(aliased):
             return loss, lost
         # An aliased column of another term wins back the part of the lost directions that it reaches.
-        coefficients = self._columns[aliased] @ self._duals.T
+        parts = panels(len(aliased), self._duals.size)
+        coefficients = np.vstack([self._columns[aliased[part]] @ self._duals.T for part in parts])
         noise = self._noise[aliased] + np.abs(coefficients) @ self._noise
         reaches = np.abs(coefficients) > np.outer(noise, np.linalg.norm(self._duals, axis=1))
         reaches &= self._owner[aliased, None] != self._owner
         for place in np.flatnonzero(np.isin(terms, self._owner[reaches.any(axis=0)])):
+            check()
             own = self._owner == terms[place]
             directions = np.linalg.qr(self._duals[own & self._basis, span].T)[0]
             others = ~own[aliased]
@@ -120,9 +127,11 @@ class Tableau:
         """For each term, the rank of its vectors within `part` of the coordinates, and how much of y they explain."""
         explained, rank = np.empty(len(terms)), np.empty(len(terms), dtype=np.int64)
         for width in np.unique(self._widths[terms]):
-            alike: Bools = self._widths[terms] == width
-            columns = self._starts[terms[alike], None] + np.arange(width)
-            explained[alike], rank[alike] = _project(vectors[columns, part], self._columns[-1, part], noise[columns])
+            places, y = np.flatnonzero(self._widths[terms] == width), self._columns[-1, part]
+            for some in stripes(len(places), width * len(y)):
+                alike = places[some]
+                columns = self._starts[terms[alike], None] + np.arange(width)
+                explained[alike], rank[alike] = _project(vectors[columns, part], y, noise[columns])
         return explained, rank
 
 
@@ -145,6 +154,7 @@ class GlmTableau(Tableau):
     def _deviance(self, which: Bools) -> float:
         key = np.packbits(which).tobytes()
         if key not in self._known:
+            check()
             self._known[key] = float(self._fitter.solve(which)[0].deviance[0])
         return self._known[key]
 
@@ -153,6 +163,7 @@ def _project(blocks: Floats, y: Floats, noise: Floats) -> tuple[Floats, Ints]:
     """Gram-Schmidt on each block of rows, in place: the squared length of y within its span, and its rank."""
     explained, rank = np.zeros(len(blocks)), np.zeros(len(blocks), dtype=np.int64)
     for place in range(blocks.shape[1]):
+        check()
         row, later = blocks[:, place], blocks[:, place + 1 :]
         square = np.einsum("ij,ij->i", row, row)
         adds = square > noise[:, place] ** 2

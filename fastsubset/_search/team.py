@@ -3,9 +3,14 @@
 import heapq
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import copy_context
+from functools import partial
 from itertools import count
+
+from fastsubset._clock import OutOfTime, check, time_left, watched
 
 from .engine import Engine, Task, Worker
 from .goals import Goal
@@ -45,41 +50,64 @@ class Team:
         changed, or a search in short spells might repeat one node for ever.
         """
         given, began = self._extent() if to_keep else None, time.monotonic()
-        self._step()
-        began = max(began, time.monotonic() - SLICE)  # the first step in a process loads or compiles the kernels
-        while not self.done and (time.monotonic() < began + seconds or (to_keep and self._extent() == given)):
+        with self._undone_if_cut():
             self._step()
+            began = max(began, time.monotonic() - SLICE)  # the first step in a process loads or compiles the kernels
+            while not self.done and (time.monotonic() < began + seconds or (to_keep and self._extent() == given)):
+                check()
+                self._step()
         return time.monotonic() - began
 
     def run(self, seconds: float) -> None:
         """Work on all the threads for so long. The calling one only waits, so Ctrl-C cannot cut an update short."""
         self._workers += [self._engine.worker(self._goal) for _ in range(len(self._workers), self._threads)]
+        watched(partial(self._run, seconds))
+
+    def _run(self, seconds: float) -> None:
         self._idle, self._stopping = 0, False
-        with ThreadPoolExecutor(self._threads, "fastsubset") as pool:
-            try:
-                futures = [pool.submit(self._work, worker) for worker in self._workers]
-                wait(futures, seconds, FIRST_EXCEPTION)
-            finally:
-                with self._changed:
-                    self._stopping = True
-                    self._changed.notify_all()
-        for future in futures:
-            future.result()
+        with self._undone_if_cut():
+            with ThreadPoolExecutor(self._threads, "fastsubset") as pool:
+                try:
+                    futures = [pool.submit(copy_context().run, self._work, worker) for worker in self._workers]
+                    wait(futures, seconds, FIRST_EXCEPTION)
+                finally:
+                    self._stop()
+            for future in futures:
+                future.result()
+
+    def _stop(self) -> None:
+        with self._changed:
+            self._stopping = True
+            self._changed.notify_all()
+
+    @contextmanager
+    def _undone_if_cut(self) -> Iterator[None]:
+        """A halted worker's nodes and hits are void. The tasks from before still hold all that the goal may lack."""
+        tasks = self.open_tasks()
+        try:
+            yield
+        except OutOfTime:
+            self.assign(tasks)
+            raise
 
     def gap(self, task: Task) -> float:
         return float(self._engine.gaps(task, self._goal.thresholds).max(initial=0.0))
 
     def sharpen(self, seconds: float) -> None:
         """Divide the tasks with the widest gaps for so long. A depth-first search leaves just those for last."""
-        with ThreadPoolExecutor(1, "fastsubset") as pool:  # out of reach of Ctrl-C, as in `run`
-            pool.submit(self.divide, self.gap, MOST_SHARPENED, seconds).result()
+
+        def divide() -> None:
+            with self._undone_if_cut():
+                self.divide(self.gap, MOST_SHARPENED, seconds)
+
+        watched(divide)  # out of reach of Ctrl-C, as in `run`
         self._queue.reverse()  # so that the widest is searched next
 
     def divide(self, weight: Callable[[Task], float], most: int, seconds: float) -> None:
         """Divide the heaviest task until there are `most` or the time is up. Then queue them all, heaviest first."""
         serials, scout, deadline = count(), self._workers[0], time.monotonic() + seconds
         heap = sorted((-weight(task), next(serials), task) for task in self.open_tasks())
-        while 0 < len(heap) < most and time.monotonic() < deadline:
+        while 0 < len(heap) < most and time.monotonic() < deadline and time_left():
             scout.load(heapq.heappop(heap)[2])
             while (share := scout.give()) is None and scout.busy and time.monotonic() < deadline:
                 self._advance(scout, 1e-9)
@@ -98,6 +126,8 @@ class Team:
     def _work(self, worker: Worker) -> None:
         while self._supply(worker):
             self._advance(worker)
+            if not time_left():
+                self._stop()
 
     def _advance(self, worker: Worker, seconds: float | None = None) -> None:
         models = worker.advance(self._goal.thresholds, seconds or SLICE)
@@ -112,8 +142,7 @@ class Team:
                 if self._queue:
                     worker.load(self._queue.pop())
                 elif self._idle == self._threads - 1:
-                    self._stopping = True
-                    self._changed.notify_all()
+                    self._stop()
                 else:
                     self._idle += 1
                     self._changed.wait()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fastsubset._clock import halt_flag, watched
 from fastsubset._criteria import least_rss
 from fastsubset._kernels.layout import Terms
 from fastsubset._kernels.warm import BARRED, Climb, climb_towards
@@ -26,10 +27,10 @@ def warm_start(
         nonlocal size
         rising = target > size
         while True:
-            before, size = size, climb_towards(terms, climb, size, target, steps, 0)
+            before, size = size, take_steps(terms, climb, size, target, steps)
             if size == before or (size >= target if rising else size <= target):
                 return
-            if steps < terms.p:
+            if steps < problem.columns:
                 _hand_over(climb, fitter, goal, problem.total)
                 yield
 
@@ -44,6 +45,13 @@ def warm_start(
         yield from move(summit)
     yield from move(sizes[0])
     _hand_over(climb, fitter, goal, problem.total)
+
+
+def take_steps(terms: Terms, climb: Climb, size: int, target: int, steps: int, seed: int = 0) -> int:
+    """`climb_towards`, on the clock."""
+    return watched(
+        lambda: int(climb_towards(terms, climb._replace(halt=halt_flag()), size, target, steps, seed)), climb.columns**3
+    )
 
 
 def _hand_over(climb: Climb, fitter: Fitter, goal: Goal, total: float) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from fastsubset._clock import overtime
 from fastsubset._criteria import (
     FIC,
     Setting,
@@ -16,7 +17,7 @@ from fastsubset._results.glm_fit import keep_fits
 from fastsubset._results.ratings import Ratings
 from fastsubset._search import Found
 from fastsubset._search.selection import select_models
-from fastsubset._search.stepwise import walk_by_rules
+from fastsubset._search.stepwise import WalkInterrupted, walk_by_rules
 
 from .preparing import Criteria
 from .vetting import check_result, warn_of_redundancy
@@ -38,7 +39,10 @@ def select_by(
         ratings: Ratings = {name: Rating(value, *columns[name]) for name, value in criteria.items()}
     else:
         rules = [criterion.bind(setting) for criterion in criteria.values()]
-        found, path = walk_by_rules(problem, setting.sizes, request.top, rules, request.method, request.time_limit)
+        try:
+            found, path = walk_by_rules(problem, setting.sizes, request.top, rules, request.method, request.time_limit)
+        except WalkInterrupted as stopped:
+            found, path, interrupted = stopped.found, stopped.path, True
         ratings = rate(criteria, rules, found.models, problem.total, ranked=True)
         steps = Steps(path, rate(criteria, rules, path.models, problem.total))
     origin = origin_of(design, request, found, cap=setting.cap)
@@ -64,5 +68,6 @@ def origin_of(
     problem = design.problem if design.problem.rows is None else replace(design.problem, rows=None)
     origin = Origin(problem, design.encoder, request.method, bool(found.proven), float(found.gap), ridge, cap=cap)
     if fitted and isinstance(design.problem, GlmProblem):
-        return origin._replace(fits=keep_fits(design.problem, found.models))
+        with overtime():
+            return origin._replace(fits=keep_fits(design.problem, found.models))
     return origin

@@ -1,5 +1,6 @@
 """The refusals and warnings that come before and after a search."""
 
+from fastsubset._clock import OutOfTime, limit, time_left
 from fastsubset._criteria import (
     EXACT_FIT,
 )
@@ -13,7 +14,12 @@ _NAMED_IN_WARNING = 20
 
 
 def warn_of_redundancy(design: Design) -> None:
-    redundant = redundant_terms(design.problem)
+    """The search does not depend on this, so it is given up if it would take much of the time."""
+    try:
+        with limit(time_left() / 4):
+            redundant = redundant_terms(design.problem)
+    except OutOfTime:
+        return
     if len(redundant):
         names = ", ".join(repr(design.encoder.terms[term]) for term in redundant[:_NAMED_IN_WARNING])
         more = f" and {len(redundant) - _NAMED_IN_WARNING} more" if len(redundant) > _NAMED_IN_WARNING else ""
