@@ -5,10 +5,16 @@ import warnings
 from types import FrameType
 
 _PACKAGE = __name__.partition(".")[0]
+_LONGEST = 6000  # characters of a message
 
 
 class FastSubsetError(ValueError):
     """Root of every error that fastsubset raises."""
+
+    def __init__(self, message: str = "") -> None:
+        """The cause comes first and the remedy last, so a message that quotes huge input loses its middle."""
+        half = _LONGEST // 2
+        super().__init__(message if len(message) <= _LONGEST else f"{message[: half - 5]} ... {message[-half:]}")
 
 
 class DataError(FastSubsetError):

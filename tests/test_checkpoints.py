@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import random
 import shutil
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -327,3 +328,9 @@ def test_a_file_of_version_1_resumes(path, caplog, monkeypatch):
     assert f"{len(saved['models'])} models and {len(saved['tasks'])} open tasks" in caplog.text
     assert found.proven
     assert_matches(found, expected)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such permissions")
+def test_only_its_owner_can_read_a_checkpoint(path):
+    fs.select(X, y, checkpoint=path)
+    assert path.stat().st_mode & 0o077 == 0

@@ -113,3 +113,9 @@ def test_repeated_rows_are_capped_like_their_frequencies():
     counted = fs.select(X, y, "aic", frequencies=np.full(12, 2))
     assert listed.size_cap == counted.size_cap == 7
     assert listed.best().terms == counted.best().terms
+
+
+def test_no_message_grows_with_its_input():
+    with pytest.raises(fs.UsageError, match=r"^`include` names .* Choose from") as refusal:
+        fs.select(*wide(20, 3), include="x" * 100_000)
+    assert len(str(refusal.value)) <= 6000

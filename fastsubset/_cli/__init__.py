@@ -7,6 +7,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import cache
 
 from fastsubset._cli import report
 from fastsubset._cli.arguments import in_flags, parse
@@ -30,7 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", FastSubsetWarning)
-            warnings.showwarning = lambda message, *_, **__: tell(f"warning: {in_flags(str(message))}")
+            once = cache(tell)  # a formula is read twice
+            warnings.showwarning = lambda message, *_, **__: once(f"warning: {in_flags(str(message))}")
             _run(parse(argv))
     except FastSubsetError as error:
         tell(f"error: {in_flags(str(error))}")

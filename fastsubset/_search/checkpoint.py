@@ -87,7 +87,7 @@ class Checkpoint:
         if any(task.until for task in tasks):
             state["until"] = [task.until for task in tasks]
         document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(state), "state": state}
-        replace_file(self._path, json.dumps(document).encode() + b"\n")
+        replace_file(self._path, json.dumps(document).encode() + b"\n", 0o600)
         self._due = time.monotonic() + max(INTERVAL, _WORK_PER_SAVE * (time.monotonic() - began))
         _log.debug("Saved %d models and %d open tasks to %s.", len(state["models"]), len(tasks), self._name)
 
