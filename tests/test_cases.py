@@ -1,5 +1,7 @@
 """Inputs on which other packages refuse or answer wrongly. The rounded figures check the oracle as well."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,8 @@ from scipy.linalg import hadamard
 import fastsubset as fs
 
 pytestmark = pytest.mark.filterwarnings("error::fastsubset.FastSubsetWarning")
+
+PROSTATE = Path(fs.__file__).parent / "data/prostate.csv"
 
 
 def near(value, digits=5):
@@ -113,18 +117,19 @@ def test_c8_offset():
         model.predict(X)
 
 
-def test_c9_missing_values(shared):
-    data = pd.read_csv(shared / "data/hitters.csv")
-    X = data[["Hits", "Walks", "Years", "CRBI", "PutOuts", "Errors"]].astype(float)
-    X.loc[:29, "Errors"] = np.nan
-    with pytest.warns(fs.FastSubsetWarning, match="85") as caught:
-        found = fs.select(X, data["Salary"])
+def test_c9_missing_values():
+    X = pd.read_csv(PROSTATE).astype(float)
+    y = X.pop("lcavol")
+    X.loc[:9, "pgg45"] = y.loc[7:14] = np.nan
+    with pytest.warns(fs.FastSubsetWarning, match="15") as caught:
+        found = fs.subsets(X, y)
     assert len(caught) == 1
-    assert "Errors" in str(caught[0].message)
-    assert (found.n, found.best().terms, found.best().rss) == (237, ("Hits", "CRBI", "PutOuts"), near(27444114.84, 2))
-    X.loc[40, "Walks"] = np.inf
-    with pytest.raises(fs.DataError, match="Walks"):
-        fs.select(X, data["Salary"])
+    assert "pgg45" in str(caught[0].message)
+    assert found.n == 82
+    assert_matches(found, Oracle(X[15:], y[15:], named(X)).subsets())
+    X.loc[40, "age"] = np.inf
+    with pytest.raises(fs.DataError, match="age"):
+        fs.select(X, y)
 
 
 def test_c10_no_intercept():
@@ -140,8 +145,8 @@ def test_c10_no_intercept():
     np.testing.assert_allclose(fs.subsets("y ~ . - 1", frame).table["bic"], found.table["bic"])
 
 
-def test_c11_forced_in_and_out(shared):
-    X = pd.read_csv(shared / "data/prostate.csv")
+def test_c11_forced_in_and_out():
+    X = pd.read_csv(PROSTATE)
     y = X.pop("lcavol")
     options = {"criterion": ["bic", "cp"], "include": ["lweight", "gleason"], "top": 256}
     found = fs.select(X, y, exclude=["lpsa"], **options)
@@ -154,23 +159,26 @@ def test_c11_forced_in_and_out(shared):
 
 
 @pytest.fixture
-def quine(shared):
-    X = pd.read_csv(shared / "data/quine.csv")
-    X["Age"] = pd.Categorical(X["Age"], ["F0", "F1", "F2", "F3", "F4"])
-    return X, np.log1p(X.pop("Days"))
+def pupils():
+    rng = np.random.default_rng(12)
+    X = pd.DataFrame({name: rng.choice(["a", "b"], 80) for name in ("Group", "Sex", "School")})
+    X["Age"] = pd.Categorical(rng.choice(["F0", "F1", "F2", "F3"], 80), ["F0", "F1", "F2", "F3", "F4"])
+    return X, (X["Group"] == "b") + rng.normal(size=80)
 
 
-def test_c12_factor_with_an_unused_level(quine):
-    X, y = quine
+def test_c12_factor_with_an_unused_level(pupils):
+    X, y = pupils
     found = fs.select(X, y, criterion="aic", top=100)
-    assert (len(found), found.best().terms, found.best().score("aic")) == (16, ("Eth",), near(417.6102, 4))
-    assert dict(zip(found.table["terms"], found.table["size"], strict=True))[("Age",)] == 3
+    age = found.table[found.table["terms"] == ("Age",)]
+    within = np.sum((y - y.groupby(X["Age"].astype(str)).transform("mean")) ** 2)
+    assert (len(found), age["size"].item(), age["rss"].item()) == (16, 3, near(within, 9))
+    assert age["aic"].item() == near(80 * (np.log(2 * np.pi * within / 80) + 1) + 2 * 5, 9)
     X["Age"] = pd.Categorical(X["Age"].astype(str), ["F2", "F3", "F1", "F0"])
     pd.testing.assert_frame_equal(fs.select(X, y, criterion="aic", top=100).table, found.table)
 
 
-def test_c13_levels_at_predict(quine):
-    X, y = quine
+def test_c13_levels_at_predict(pupils):
+    X, y = pupils
     model = fs.select(X, y, criterion="aic", include=["Age"]).best()
     dummies = pd.get_dummies(X[list(model.terms)].astype(str), drop_first=True).to_numpy(float)
     coefficients = lstsq(dummies, y)
@@ -279,8 +287,8 @@ def test_c19_layouts(arrange, writeable):
     assert np.array_equal(response, y)
 
 
-def test_c21_scales_of_criteria(shared):
-    found = fs.select("lcavol ~ .", pd.read_csv(shared / "data/prostate.csv"), criterion=["bic", "aic"])
+def test_c21_scales_of_criteria():
+    found = fs.select("lcavol ~ .", pd.read_csv(PROSTATE), criterion=["bic", "aic"])
     model = found.best()
     assert (model.terms, model.rss) == (("lcp", "lpsa"), near(47.278093, 6))
     expected = {"aic": 213.563672, "aicc": 213.998455, "bic": 223.862516, "cp": 5.546572}
