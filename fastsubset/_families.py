@@ -6,15 +6,27 @@ import numpy as np
 
 from fastsubset._problem import Floats
 
+_STIRLING = 100.0  # from here on, the series is exact to rounding
+
 
 def _x_log_x(x: Floats) -> Floats:
     return x * np.log(np.where(x > 0, x, 1.0))
 
 
-def _log_factorial(x: Floats) -> Floats:
+def _log_peak(count: Floats) -> Floats:
+    """The log of a count's Poisson probability at a mean equal to it. Stirling's series keeps a large one's digits."""
     from scipy.special import gammaln
 
-    return np.asarray(gammaln(x + 1))
+    small, large = np.minimum(count, _STIRLING), np.maximum(count, _STIRLING)
+    series = 0.5 * np.log(2 * np.pi * large) + np.polyval([1 / 1260, 0, -1 / 360, 0, 1 / 12, 0], 1 / large)
+    return np.where(count < _STIRLING, _x_log_x(small) - small - gammaln(small + 1), -series)
+
+
+def _divergence(count: Floats, log_mean: Floats) -> Floats:
+    """Half the Poisson deviance, with an error in proportion to the residual."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        distance = log_mean - np.log(np.where(count > 0, count, 1.0))
+        return np.where(count > 0, count * (np.expm1(distance) - distance), np.exp(log_mean))
 
 
 class Family(ABC):
@@ -37,8 +49,16 @@ class Family(ABC):
         """The most that mean * eta, less the cumulant function of eta, can be."""
 
     @abstractmethod
-    def log_base(self, y: Floats, weights: Floats) -> Floats:
-        """The part of a row's log likelihood that no parameter touches."""
+    def deviance(self, y: Floats, eta: Floats) -> Floats:
+        """Of each row, at a weight of 1. It keeps its digits however large the counts."""
+
+    @abstractmethod
+    def log_saturated(self, y: Floats, weights: Floats) -> Floats:
+        """Each row's log likelihood at a mean of y."""
+
+    def count(self, y: Floats, weights: Floats) -> Floats:
+        """The distance of y from the nearer end of its range."""
+        return y
 
 
 class Binomial(Family):
@@ -58,10 +78,17 @@ class Binomial(Family):
     def conjugate(self, mean: Floats) -> Floats:
         return _x_log_x(mean) + _x_log_x(1 - mean)
 
-    def log_base(self, y: Floats, weights: Floats) -> Floats:
-        if not (y * (1 - y)).any():
-            return np.zeros(len(y))
-        return _log_factorial(weights) - _log_factorial(weights * y) - _log_factorial(weights * (1 - y))
+    def deviance(self, y: Floats, eta: Floats) -> Floats:
+        return 2 * (_divergence(y, -np.logaddexp(0.0, -eta)) + _divergence(1 - y, -np.logaddexp(0.0, eta)))
+
+    def log_saturated(self, y: Floats, weights: Floats) -> Floats:
+        rarer = weights * self.count(y, weights)
+        return _log_peak(rarer) + _log_peak(weights - rarer) - _log_peak(weights) if rarer.any() else rarer
+
+    def count(self, y: Floats, weights: Floats) -> Floats:
+        # A share near 1 has lost digits of its failures, which their being whole restores.
+        whole = np.rint(weights * (1 - y)) / weights
+        return np.minimum(y, np.where(np.abs(whole - (1 - y)) <= np.finfo(float).eps, whole, 1 - y))
 
 
 class Poisson(Family):
@@ -82,8 +109,11 @@ class Poisson(Family):
     def conjugate(self, mean: Floats) -> Floats:
         return _x_log_x(mean) - mean
 
-    def log_base(self, y: Floats, weights: Floats) -> Floats:
-        return -weights * _log_factorial(y)
+    def deviance(self, y: Floats, eta: Floats) -> Floats:
+        return 2 * _divergence(y, eta)
+
+    def log_saturated(self, y: Floats, weights: Floats) -> Floats:
+        return weights * _log_peak(y)
 
 
 BINOMIAL, POISSON = Binomial(), Poisson()

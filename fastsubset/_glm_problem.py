@@ -2,10 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from fastsubset._families import Family
 from fastsubset._problem import Bools, Floats, Ints, Problem
+
+
+class Memo(dict[str, Any]):
+    """Work that need not be done twice. It stays in its process."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Memo, ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,10 +28,16 @@ class GlmProblem(Problem):
     least_deviance: float = 0.0  # a little under its deviance
     dispersion: float = math.nan  # Pearson's X² over those degrees of freedom
     separates: bool = False
+    unit: float = 1.0  # the share of the null deviance that a good fit leaves, about: 1 for each row
 
     @property
     def total(self) -> float:
         return self.null_deviance
+
+    @cached_property
+    def memo(self) -> Memo:
+        """It is no field, so a copy without the rows does not keep it."""
+        return Memo()
 
 
 class GlmFits(NamedTuple):

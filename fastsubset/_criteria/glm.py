@@ -73,7 +73,7 @@ class GlmSandwich:
     def tie(self, scores: Floats, models: Models) -> Floats:
         # Unlike the deviance, the trace is not stationary at the fit, so it has only half the digits.
         trace = scores - models.rss - self.problem.saturated
-        return 1e-9 * np.abs(trace) + RSS_FLOOR**0.5 * (np.abs(scores) + self.problem.total)
+        return 1e-9 * np.abs(trace) + RSS_FLOOR**0.5 * (np.abs(scores) + 2 * np.sqrt(models.rss * self.problem.total))
 
     def report(self, scores: Floats) -> Floats:
         return scores

@@ -10,9 +10,9 @@ out of range give no bound, so a fit that goes wrong costs time, never the winne
 """
 
 from ..compile import kernel
-from ..lanes import DOUBLES, larger, load, store, total, zeros
+from ..lanes import DOUBLES, below, larger, load, store, total, zeros
 from ..memory import Pointer
-from .families import ceiling, conjugate
+from .families import ceiling, conjugate, respond
 from .layout import Newton, Sample
 
 
@@ -42,3 +42,19 @@ def dual_bound(sample: Sample, newton: Newton, mean: Pointer, variance: Pointer,
         sums += load(sample.weight, row) * (load(sample.saturated, row) - conjugate(sample.family, moved) + shift)
     newton.progress[0].work += 1.2 * sample.stride
     return 2.0 * total(sums)
+
+
+@kernel
+def near_bound(sample: Sample, newton: Newton) -> float:
+    """A bound from the means of the fit's next step, which must be in range, whose terms do not grow with the counts.
+
+    Theirs equals the fit's deviance less twice their divergence from its means, and Pearson's X² exceeds a divergence.
+    """
+    sums = zeros(newton.eta)
+    for row in range(0, sample.stride, DOUBLES):
+        _, residual, variance = respond(sample, row, load(newton.eta, row))
+        taken = load(newton.variance, row)
+        move = taken * load(newton.change, row) + (1.0 - below(0.0, taken)) * residual
+        sums += load(sample.weight, row) * move * move / variance
+    newton.progress[0].work += 1.5 * sample.stride
+    return newton.progress[0].deviance - 2.0 * total(sums)

@@ -1,6 +1,8 @@
 """All that the kernels know of a family, for lanes of rows. The link is the canonical one.
 
-With b the cumulant function and A its convex conjugate, a row's deviance is 2 (b(η) − yη + A(y)).
+With b the cumulant function and A its convex conjugate, a row's deviance is 2 (b(η) − yη + A(y)). Those parts cancel
+where counts are large, so it is computed from the distance of η from the link of y, which leaves an error in
+proportion to the residual. A binomial row is counted in its rarer outcome.
 """
 
 import math
@@ -10,23 +12,43 @@ from fastsubset._families import BINOMIAL
 
 from ..compile import inline
 from ..elementary import exp, log
-from ..lanes import below, larger, magnitude, smaller
+from ..lanes import below, larger, load, magnitude, smaller
+from .layout import FAR, Sample
 
 _BINOMIAL = BINOMIAL.code
 _TINY = 1e-300
-_FAR = 300.0  # η is clipped here, so that the product of two means is a normal number
 
 
 @inline
-def respond(family: int, y: Any, eta: Any) -> tuple[Any, Any, Any]:
-    """b(η) − yη, the residual y − μ and the variance. They keep their accuracy as μ nears the end of its range."""
-    if family == _BINOMIAL:
-        odds, high = exp(0.0 - smaller(magnitude(eta), _FAR)), below(0.0, eta)
-        likely = 1.0 / (1.0 + odds)
-        unlikely = odds * likely
-        return log(1.0 + odds) + (high - y) * eta, (y - high) + (2.0 * high - 1.0) * unlikely, likely * unlikely
-    mean = exp(smaller(larger(eta, -_FAR), _FAR))
-    return mean - y * eta + larger(eta - _FAR, 0.0) * mean, y - mean, mean
+def _exp_less_one(x: Any, power: Any) -> Any:
+    """`power` is exp(x). Near 0 the series takes over, whose next term is below rounding there."""
+    near, square = below(magnitude(x), 2.0**-5), x * x
+    late = 1 / 120 + x * (1 / 720) + square * (1 / 5040 + x * (1 / 40320))
+    series = x + square * (1 / 2 + x * (1 / 6) + square * (1 / 24 + x * late))
+    return near * smaller(series, 1.0) + (1.0 - near) * (power - 1.0)
+
+
+@inline
+def respond(sample: Sample, row: int, eta: Any) -> tuple[Any, Any, Any]:
+    """Half the deviance, the residual y − μ and the variance. They keep their accuracy as μ nears y."""
+    count, sign = load(sample.count, row), 1.0 - 2.0 * below(_turn(sample.family), load(sample.y, row))
+    clipped = smaller(larger(sign * eta, -FAR), FAR)
+    beyond, distance = sign * eta - clipped, clipped - load(sample.link, row)
+    power, empty = exp(distance), 1.0 - below(0.0, count)
+    excess, mean = count * _exp_less_one(distance, power) + empty * power, (count + empty) * power
+    loss = 0.0 - count * (distance + beyond)
+    if sample.family == _BINOMIAL:
+        whole = 1.0 + excess
+        inverse = 1.0 / whole
+        rest, lost = (1.0 - count) * inverse, (excess - (whole - 1.0)) * inverse
+        return loss + log(whole) + lost + larger(beyond, 0.0), 0.0 - sign * excess * rest, mean * inverse * rest
+    return loss + excess + larger(beyond, 0.0) * mean, 0.0 - excess, mean
+
+
+@inline
+def _turn(family: int) -> float:
+    """The y above which a row is counted from the upper end of its range."""
+    return 0.5 * ceiling(family)
 
 
 @inline

@@ -1,5 +1,6 @@
 """Fit given models from a cold start. Every deviance that is reported comes from here."""
 
+import math
 from typing import NamedTuple
 
 from ..compile import entry, kernel
@@ -8,13 +9,14 @@ from ..lanes import DOUBLES, copy_lanes, load, total, zeros
 from ..layout import IN, Columns, Factor, Terms
 from ..memory import Pointer, at, copy, pointers
 from ..qr import has_idle_term, span, take
-from .layout import CONVERGED, PARKED, SEPARATED, UNSETTLED, Newton, Sample
-from .newton import begin, find_step, recall, restore, take_step
+from .layout import CONVERGED, DEVIANCE, GOING, HEAD, PARKED, SEPARATED, STATUS, TRACE, UNSETTLED, Newton, Sample
+from .newton import begin, find_step, recall, restore, rounding, take_step
 from .products import combine
 
-_NEGLIGIBLE = 1e-14
-_SETTLED = 1e-16  # a decrement that ends a fit
-_STALLED = 1e-11  # one that ends it if it will not fall further
+_NEGLIGIBLE = 1e-14  # of a typical row's deviance
+_SETTLED = 1e-16  # of the unit: a decrement that ends a fit
+_STALLED = 1e-11  # of that and the deviance: one that ends it if it will not fall further
+_VANISHED = 10 * _STALLED  # a separated model that leaves less fits exactly in the limit
 _HALVINGS = 100
 _PATIENCE = 8  # steps
 _ENDLESS = 1e8  # stands for the standard error along a direction that separates rows
@@ -24,13 +26,10 @@ class Fits(NamedTuple):
     models: int
     steps: int  # at most, for each
     which: Pointer  # models by terms
-    deviance: Pointer
-    status: Pointer
-    trace: Pointer  # TIC's, if `detail` is not -1
-    detail: int  # if above 0, every model has so many coefficients, and the rest is filled in
-    source: Pointer
-    beta: Pointer
-    root: Pointer  # the covariance is root.T @ root, over the null deviance
+    going: bool  # the first of them has been begun
+    ends: Pointer  # of each finished model's record
+    records: Pointer  # see layout.py; the covariance is root.T @ root, over the null deviance
+    room: int  # no model is begun after the records have reached this length
 
 
 @kernel
@@ -62,21 +61,21 @@ def _is_separated(sample: Sample, newton: Newton) -> bool:
 
 
 @kernel
-def _converge(sample: Sample, newton: Newton, steps: int) -> int:
-    progress, stalled = newton.progress[0], 0
-    for _ in range(steps):
-        find_step(sample, newton)
-        if progress.decrement > _SETTLED and recall(sample, newton, _NEGLIGIBLE):
-            continue
-        before = progress.deviance
-        moved = progress.decrement > _SETTLED and take_step(sample, newton, _NEGLIGIBLE, 0.0, _HALVINGS)
-        small = progress.decrement < _STALLED + sample.rounding
-        stalled += small and before - progress.deviance < 0.1 * progress.decrement + sample.rounding
-        if small and (not moved or stalled > _PATIENCE):
-            return SEPARATED if _is_separated(sample, newton) else CONVERGED
-        if not moved:
-            break
-    return UNSETTLED
+def _iterate(sample: Sample, newton: Newton) -> int:
+    """Take one step, and return the state of the fit."""
+    progress = newton.progress[0]
+    before, previous = progress.deviance, progress.decrement
+    find_step(sample, newton)
+    settled, noise = progress.decrement <= _SETTLED * sample.unit, rounding(sample, before)
+    if not settled and recall(sample, newton, _NEGLIGIBLE):
+        return GOING
+    moved = not settled and take_step(sample, newton, _NEGLIGIBLE, 0.0, _HALVINGS)
+    small = progress.decrement < _STALLED * min(sample.unit + before, 1.0) + noise
+    gained = before - progress.deviance >= 0.1 * progress.decrement + noise or progress.decrement < 0.5 * previous
+    progress.stalled += small and not gained
+    if small and (not moved or progress.stalled > _PATIENCE):
+        return SEPARATED if _is_separated(sample, newton) else CONVERGED
+    return GOING if moved else UNSETTLED
 
 
 @kernel
@@ -93,30 +92,42 @@ def _trace(sample: Sample, newton: Newton) -> float:
 
 
 @kernel
-def _describe(newton: Newton, fits: Fits, model: int) -> None:
-    count, stride, row = fits.detail, newton.progress[0].stride, newton.first
+def _describe(sample: Sample, newton: Newton, status: int, record: Pointer) -> None:
+    progress, row = newton.progress[0], newton.first
+    count = progress.count
+    record[DEVIANCE], record[STATUS], record[TRACE] = progress.deviance, status, _trace(sample, newton)
+    if record[DEVIANCE] < sample.exact + (status == SEPARATED) * _VANISHED * sample.unit:
+        record[DEVIANCE] = record[TRACE] = 0.0
     for index in range(count):
-        fits.source[model * count + index] = newton.source[index]
-        fits.beta[model * count + index] = newton.beta[index] + newton.step[index] * (fits.status[model] == CONVERGED)
-        copy_lanes(row, at(newton.root, index * stride), count)
+        record[HEAD + index] = newton.source[index]
+        record[HEAD + count + index] = newton.beta[index] + newton.step[index] * (status == CONVERGED)
+        copy_lanes(row, at(newton.root, index * progress.stride), count)
         if newton.role[index] == PARKED:
-            row[index] = _ENDLESS
+            row[index] = _ENDLESS / math.sqrt(sample.unit)
         restore(newton, row)
-        copy(at(fits.root, (model * count + index) * count), row, count)
+        copy(at(record, HEAD + (2 + index) * count), row, count)
 
 
 @entry
-def fit(terms_: Terms, columns_: Columns, factor_: Factor, sample_: Sample, newton_: Newton, fits_: Fits) -> None:
-    """Fill in `fits`. The last model's linear predictor stays in `newton`."""
+def fit(
+    terms_: Terms, columns_: Columns, factor_: Factor, sample_: Sample, newton_: Newton, fits_: Fits, budget: float
+) -> int:
+    """Fit for about `budget` nanoseconds, and return how many models were finished. The next may have been begun."""
     terms, columns, factor = pointers(terms_), pointers(columns_), pointers(factor_)
     sample, newton, fits = pointers(sample_), pointers(newton_), pointers(fits_)
-    for model in range(fits.models):
-        rank = take_basis(terms, columns, factor, sample, newton, at(fits.which, model * terms.p))[0]
-        for index in range(sample.intercept + rank):
-            newton.beta[index] = sample.start if newton.source[index] == sample.p else 0.0
-        begin(sample, newton, sample.intercept + rank, _NEGLIGIBLE, 0.0)
-        fits.status[model] = _converge(sample, newton, fits.steps)
-        fits.deviance[model] = newton.progress[0].deviance
-        if fits.detail >= 0:
-            fits.trace[model] = _trace(sample, newton)
-            _describe(newton, fits, model)
+    progress, model, end, going = newton.progress[0], 0, 0, fits.going
+    progress.work = 0.0
+    while model < fits.models and end < fits.room and progress.work <= budget:
+        if not going:
+            rank = take_basis(terms, columns, factor, sample, newton, at(fits.which, model * terms.p))[0]
+            for index in range(sample.intercept + rank):
+                newton.beta[index] = sample.start if newton.source[index] == sample.p else 0.0
+            begin(sample, newton, sample.intercept + rank, _NEGLIGIBLE, 0.0)
+            progress.steps, progress.stalled, progress.decrement = 0, 0, math.inf
+        status = _iterate(sample, newton) if progress.steps < fits.steps else UNSETTLED
+        progress.steps, going = progress.steps + 1, status == GOING
+        if not going:
+            _describe(sample, newton, status, at(fits.records, end))
+            end += HEAD + progress.count * (progress.count + 2)
+            fits.ends[model], progress.steps, model = end, 0, model + 1
+    return model

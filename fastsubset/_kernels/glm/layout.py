@@ -7,7 +7,9 @@ import numpy as np
 from ..memory import Pointer
 
 PLAIN, REPLACED, PARKED = 0, 1, 2  # what a Newton step makes of a column; see newton.py
-CONVERGED, SEPARATED, UNSETTLED = 0, 1, 2  # how an exact fit ends
+CONVERGED, SEPARATED, UNSETTLED, GOING = 0, 1, 2, 3  # the state of an exact fit
+DEVIANCE, STATUS, TRACE, HEAD = 0, 1, 2, 3  # its record; then come its columns, its coefficients and their root
+FAR = 300.0  # η is clipped here, so that the product of two means is a normal number
 NO_ANCHOR = -1
 MOST_RELATIONS = 64
 
@@ -29,6 +31,8 @@ PROGRESS = np.dtype(
     [
         ("count", np.int64),  # columns in the fit
         ("stride", np.int64),  # of its square matrices
+        ("steps", np.int64),  # of an exact fit
+        ("stalled", np.int64),  # those of them that got nowhere
         ("deviance", np.float64),
         ("decrement", np.float64),  # what the step would gain if the deviance were quadratic
         ("condition", np.float64),  # the trace of the inverse Hessian, scaled to a unit diagonal
@@ -48,8 +52,12 @@ class Sample(NamedTuple):
     intercept: bool
     start: float  # the intercept of the model without terms
     variance: float  # a typical row's, in that model
-    typical: float  # and its deviance there, in the caller's units
-    rounding: float  # of a deviance
+    typical: float  # and its deviance where the fit is good, in the caller's units
+    unit: float  # that of all the rows, in which the tolerances of a fit are measured
+    rounding: float  # of a dual bound
+    wobble: float  # a deviance's rounding is this share of it,
+    blur: float  # and what moves its root by this
+    exact: float  # a deviance below this cannot be told from 0
     values: Pointer  # one row per column, less its median if there is an intercept
     owner: Pointer  # per column: its term
     y: Pointer
@@ -57,6 +65,8 @@ class Sample(NamedTuple):
     trials: Pointer  # the weight of one of its copies, in the caller's units
     offset: Pointer
     saturated: Pointer  # A(y)
+    count: Pointer  # y, or a binomial row's share of its rarer outcome
+    link: Pointer  # of that; 0 where it is 0
 
 
 class Newton(NamedTuple):

@@ -9,7 +9,7 @@ import math
 
 from fastsubset._problem import NOISE_FACTOR
 
-from ..compile import kernel
+from ..compile import inline, kernel
 from ..elementary import clear
 from ..lanes import DOUBLES, below, copy_lanes, larger, load, magnitude, padded, store, subtract, total, zeros
 from ..memory import Pointer, at
@@ -24,6 +24,11 @@ _RECALLED = 1e-12  # of what is negligible: a row that adds less is left out eve
 _INWARD = 20.0  # a change of η that brings a row back
 
 
+@inline
+def rounding(sample: Sample, deviance: float) -> float:
+    return sample.wobble * abs(deviance) + sample.blur * (2.0 * math.sqrt(abs(deviance)) + sample.blur)
+
+
 @kernel
 def _weigh(sample: Sample, newton: Newton, length: float, negligible: float, damping: float) -> float:
     """The deviance at eta + length * change. Also sets the rows up for a step from there."""
@@ -31,8 +36,8 @@ def _weigh(sample: Sample, newton: Newton, length: float, negligible: float, dam
     working, least = at(newton.spare, progress.count * sample.stride), negligible * sample.typical
     for row in range(0, sample.stride, DOUBLES):
         y, weight = load(sample.y, row), load(sample.weight, row)
-        loss, residual, variance = respond(sample.family, y, load(newton.eta, row) + length * load(newton.change, row))
-        sums += weight * (loss + load(sample.saturated, row))
+        loss, residual, variance = respond(sample, row, load(newton.eta, row) + length * load(newton.change, row))
+        sums += weight * loss
         active = below(
             least * (1.0 - load(newton.recalled, row)) + least * _RECALLED,
             load(sample.trials, row) * (magnitude(residual) + variance),
@@ -178,7 +183,7 @@ def take_step(sample: Sample, newton: Newton, negligible: float, damping: float,
     progress, length = newton.progress[0], 1.0
     for _ in range(halvings):
         deviance = _weigh(sample, newton, length, negligible, damping)
-        if deviance <= progress.deviance - 0.1 * length * progress.decrement + sample.rounding:
+        if deviance <= progress.deviance - 0.1 * length * progress.decrement + rounding(sample, progress.deviance):
             subtract(newton.eta, -length, newton.change, 0, sample.stride)
             subtract(newton.beta, -length, newton.step, 0, progress.count)
             progress.deviance = deviance

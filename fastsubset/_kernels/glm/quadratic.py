@@ -6,9 +6,9 @@ from ..lanes import DOUBLES, copy_lanes, load, padded, store
 from ..layout import OUT, Node, Scratch, Terms
 from ..memory import Pointer, at
 from ..update import eliminate, remove
-from .dual import dual_bound, overshoot
+from .dual import dual_bound, near_bound, overshoot
 from .layout import NO_ANCHOR, PARKED, PLAIN, REPLACED, Anchors, Newton, Sample, Tactics
-from .newton import EPSILON, begin, find_step, mix, take_step
+from .newton import EPSILON, begin, find_step, mix, rounding, take_step
 from .products import combine
 from .relations import exchange, forget_relations
 
@@ -31,6 +31,14 @@ def _margin(sample: Sample, newton: Newton) -> float:
     return 16.0 * (sample.rounding + EPSILON * newton.progress[0].condition * (1.0 + newton.progress[0].decrement))
 
 
+@inline
+def _near_margin(sample: Sample, newton: Newton) -> float:
+    """The same for `near_bound`. Only models that fit better than this one can fall below it."""
+    progress = newton.progress[0]
+    equations = EPSILON * progress.condition * (progress.deviance + progress.decrement)
+    return 16.0 * (rounding(sample, progress.deviance) + equations) + sample.exact
+
+
 @kernel
 def bound_by_fit(
     sample: Sample, newton: Newton, node: Node, count: int, enough: float, settled: float, tactics: Tactics
@@ -49,6 +57,8 @@ def bound_by_fit(
         final = last or progress.decrement < settled
         if feasible and (final or progress.deviance - 0.5 * progress.decrement > enough):
             raise_floor(node, dual_bound(sample, newton, newton.mean, newton.variance, 1.0) - _margin(sample, newton))
+            if _margin(sample, newton) > _SLIGHT * settled:
+                raise_floor(node, near_bound(sample, newton) - _near_margin(sample, newton))
             if final or node.head.floor >= enough:
                 return True
         if last:

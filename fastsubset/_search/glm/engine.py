@@ -18,7 +18,8 @@ from ..engine import Task
 from ..goals import BestBySize, Goal, Thresholds
 from ..linear import LinearEngine, limits_of
 from ..stack import StackWorker
-from .fitting import GlmFitter, glm_problem, pack
+from .fitting import GlmFitter, glm_problem
+from .packing import pack
 from .warm import warm_start
 
 TACTICS = Tactics()

@@ -11,7 +11,8 @@ from fastsubset._problem import Bools, Floats, Models
 from .. import warm
 from ..goals import Goal
 from ..packing import root_state
-from .fitting import GlmFitter, Outcomes, Packed
+from .fitting import GlmFitter, Outcomes
+from .packing import Packed
 
 _ROUNDS = 8
 
@@ -36,7 +37,8 @@ def warm_start(problem: GlmProblem, packed: Packed, sizes: range, goal: Goal) ->
     scout = _Scout(packed, problem)
     for _ in range(_ROUNDS):
         centre = scout.best
-        gram = _quadratic_model(problem, packed, *scout.solve(centre))
+        fit, beta = scout.solve(centre)
+        gram = _quadratic_model(problem, packed, fit, scout.predictor(beta))
         climb = new_climb(packed.terms, gram, root_state(problem), sizes[-1])
         yield from warm.warm_start(problem, packed.terms, climb, scout, sizes, goal)
         if scout.best is centre:

@@ -1,0 +1,89 @@
+"""A binomial or Poisson problem as the kernels read it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsubset._glm_problem import GlmProblem
+from fastsubset._kernels.glm.layout import FAR, Sample
+from fastsubset._kernels.glm.newton import EPSILON
+from fastsubset._kernels.layout import Columns, Terms
+from fastsubset._kernels.memory import aligned, round_up
+from fastsubset._problem import Floats
+
+from ..packing import pack_columns, pack_terms
+
+_SAMPLED_ROWS = 1000
+_BLOCK_CELLS = 1 << 16  # are transposed within the cache
+
+
+class Records(dict[bytes, Floats]):
+    """The kernel's record of each model that has been fitted, by the bytes of its `which`."""
+
+    cells = 0
+
+
+class Packed(NamedTuple):
+    """Column j of the sample is that of the rows, less centres[j], over scales[j]."""
+
+    terms: Terms
+    columns: Columns
+    sample: Sample
+    centres: Floats
+    scales: Floats
+    records: Records
+
+
+def pack(problem: GlmProblem) -> Packed:
+    if "packed" not in problem.memo:
+        problem.memo["packed"] = _pack(problem)
+    packed: Packed = problem.memo["packed"]
+    return packed
+
+
+def rescale(packed: Packed, old: GlmProblem, new: GlmProblem) -> None:
+    """Hand the rows on to a problem that differs in its null model."""
+    sample = packed.sample._replace(weight=packed.sample.weight * (old.total / new.total))
+    new.memo["packed"] = packed._replace(sample=_with_scales(sample, new), records=Records())
+
+
+def _pack(problem: GlmProblem) -> Packed:
+    rows, family, p = problem.rows, problem.family, problem.columns
+    assert rows is not None
+    n, stride = len(rows.y), round_up(len(rows.y))
+    block = aligned((p + 8) * stride).reshape(p + 8, stride)
+    values, (y, weight, trials, offset, saturated, count, link) = block[: p + 1], block[p + 1 :]
+    # Unlike a mean, a median is not drawn to an outlier, and it keeps the zeros of a rare indicator exact.
+    sampled = rows.X[:: max(n // _SAMPLED_ROWS, 1)]
+    centres = np.partition(sampled, len(sampled) // 2, axis=0)[len(sampled) // 2] * problem.intercept
+    scales, step = problem.scales[:p] / np.sqrt(problem.weight_sum), max(_BLOCK_CELLS // (p + 1), 64)
+    for first in range(0, n, step):
+        values[:p, first : min(first + step, n)] = ((rows.X[first : first + step] - centres) / scales).T
+    values[p, :n], y[:n], offset[:n], saturated[:n] = 1.0, rows.y, rows.offset, family.conjugate(rows.y)
+    weight[:n], trials[:n] = rows.weights * rows.frequencies / problem.total, rows.weights
+    count[:n] = family.count(rows.y, rows.weights)
+    count[count < np.exp(-FAR)] = 0.0
+    link[count > 0] = family.link(count[count > 0])
+    owner = np.append(np.repeat(np.arange(problem.terms), np.diff(problem.starts)), problem.terms)
+    shape, arrays = (family.code, n, stride, p, bool(problem.intercept)), (y, weight, trials, offset, saturated)
+    sample = Sample._make([*shape, *[0.0] * 8, values.reshape(-1), owner, *arrays, count, link])
+    return Packed(pack_terms(problem), pack_columns(problem), _with_scales(sample, problem), centres, scales, Records())
+
+
+def _with_scales(sample: Sample, problem: GlmProblem) -> Sample:
+    """With the numbers that follow from the null model, and the sizes of rounding errors."""
+    start, weight = problem.null_intercept, sample.weight
+    reach = 1 + np.abs(sample.offset) + abs(start)  # the size of what η is summed from
+    full = reach + np.abs(sample.link)
+    blur = float(4 * EPSILON * np.sqrt(weight @ (sample.count * full**2)))
+    some = slice(0, sample.n, max(sample.n // _SAMPLED_ROWS, 1))
+    return sample._replace(
+        start=start,
+        variance=float(np.average(problem.family.variance(sample.offset[some] + start), weights=weight[some])),
+        typical=float(problem.unit * problem.total / problem.n),
+        unit=problem.unit,
+        rounding=float(4 * EPSILON * weight @ (1 + np.abs(sample.saturated) + sample.y * reach)),
+        wobble=float(8 * EPSILON * full.max()),
+        blur=blur,
+        exact=64 * EPSILON * problem.unit + (16 * blur) ** 2,
+    )
