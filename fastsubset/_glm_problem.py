@@ -29,6 +29,8 @@ class GlmProblem(Problem):
     dispersion: float = math.nan  # Pearson's X² over those degrees of freedom
     separates: bool = False
     unit: float = 1.0  # the share of the null deviance that a good fit leaves, about: 1 for each row
+    amounts: bool = False  # the response is not whole, so it has no likelihood and no natural dispersion
+    inflation: float = 1.0  # of a result's variances: the dispersion of the quasi criterion that chose its models
 
     @property
     def total(self) -> float:

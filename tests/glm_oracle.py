@@ -1,6 +1,7 @@
 """Brute force for binomial and Poisson models: IRLS on every allowed subset, and a linear program for separation."""
 
 import math
+from decimal import Decimal, localcontext
 
 import numpy as np
 import pandas as pd
@@ -167,3 +168,28 @@ def draw_glm(seed, terms=7):
     X = X * 10.0 ** rng.integers(-2, 3, p)
     oracle = GlmOracle(family, X, y, columns, **options)
     return pd.DataFrame(X, columns=names), y, options | {"groups": groups, "family": family}, oracle
+
+
+def precise_fit(family, X, successes, trials, offset):
+    """The deviance and the coefficients' covariance in 50 digits, for counts of any size. X has the intercept.
+
+    For Poisson counts, `trials` is ignored.
+    """
+    exact = np.frompyfunc(lambda value: Decimal(float(value)), 1, 1)
+    exp, x_log = np.frompyfunc(Decimal.exp, 1, 1), np.frompyfunc(lambda x, m: x * (x / m).ln() if x else x, 2, 1)
+    binomial = family == "binomial"
+    start = np.log(successes + 0.5) - binomial * np.log(np.abs(trials - successes) + 0.5) - offset
+    with localcontext(prec=50):
+        columns, y, m = exact(X), exact(successes), exact(trials)
+        beta = exact(np.linalg.lstsq(X, start, rcond=None)[0])
+        for _ in range(200):
+            odds = exp(columns @ beta + exact(offset))
+            mean = m * odds / (1 + odds) if binomial else odds
+            root = np.linalg.pinv(X * np.sqrt((mean / (1 + odds) if binomial else mean).astype(float))[:, None])
+            score = (columns.T @ (y - mean)).astype(float)
+            step = root @ (root.T @ score)
+            if step @ score < 1e-18:
+                break
+            beta = beta + exact(step / max(np.abs(X @ step).max() / 2, 1))
+        each = x_log(y, mean) + (x_log(m - y, m - mean) if binomial else mean - y)
+        return float(2 * each.sum()), root @ root.T

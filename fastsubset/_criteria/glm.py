@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,8 @@ from fastsubset._problem import RSS_FLOOR, Floats, Models
 class QAIC(BaseCriterion):
     """-2 log L / dispersion + 2 (k + 1), for overdispersed counts.
 
-    By default the dispersion is Pearson's X² per degree of freedom in the model of all the terms, and at least 1.
+    By default the dispersion is Pearson's X² per degree of freedom in the model of all the terms, and for counts
+    at least 1. It also multiplies the variances of the models that this criterion chooses.
     """
 
     dispersion: float | None = None
@@ -33,14 +34,18 @@ class QAIC(BaseCriterion):
     def bind(self, setting: Setting) -> Rule:
         problem = setting.problem
         assert isinstance(problem, GlmProblem)
+        dispersion = self.dispersion_in(problem)
+        offset = problem.saturated / dispersion + self._penalty(setting.k + 1, setting.n)
+        return Linear(np.full_like(offset, 1 / dispersion), offset)
+
+    def dispersion_in(self, problem: GlmProblem) -> float:
         if self.dispersion is None and math.isnan(problem.dispersion):
             raise UsageError(
                 f"{self.name} needs the dispersion, and there is no fit of all the terms with rows to spare to "
                 f"estimate it from. Supply it with {type(self).__name__}(dispersion=...), or use another criterion."
             )
-        dispersion = self.dispersion or max(problem.dispersion, 1.0)
-        offset = problem.saturated / dispersion + self._penalty(setting.k + 1, setting.n)
-        return Linear(np.full_like(offset, 1 / dispersion), offset)
+        least = RSS_FLOOR * problem.total if problem.amounts else 1.0
+        return float(self.dispersion or max(problem.dispersion, least))
 
     def _penalty(self, K: Floats, n: float) -> Floats:
         return 2 * K
@@ -55,6 +60,11 @@ class QAICc(QAIC):
     def _penalty(self, K: Floats, n: float) -> Floats:
         spare, barred = positive(n - K - 1)
         return 2 * K + 2 * K * (K + 1) / spare + barred
+
+
+def inflated(problem: GlmProblem, criterion: BaseCriterion | None) -> GlmProblem:
+    """With the dispersion under which this criterion chooses."""
+    return replace(problem, inflation=criterion.dispersion_in(problem) if isinstance(criterion, QAIC) else 1.0)
 
 
 @dataclass(frozen=True)
@@ -73,7 +83,8 @@ class GlmSandwich:
     def tie(self, scores: Floats, models: Models) -> Floats:
         # Unlike the deviance, the trace is not stationary at the fit, so it has only half the digits.
         trace = scores - models.rss - self.problem.saturated
-        return 1e-9 * np.abs(trace) + RSS_FLOOR**0.5 * (np.abs(scores) + 2 * np.sqrt(models.rss * self.problem.total))
+        deviance = 2 * np.sqrt(RSS_FLOOR * self.problem.total * models.rss)
+        return 1e-9 * np.abs(trace) + deviance + np.spacing(np.abs(scores))
 
     def report(self, scores: Floats) -> Floats:
         return scores

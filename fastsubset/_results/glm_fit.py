@@ -8,12 +8,13 @@ import numpy as np
 
 from fastsubset._checks import choice
 from fastsubset._glm_problem import GlmProblem
-from fastsubset._problem import Floats, Ints, Models, Problem
+from fastsubset._problem import Bools, Floats, Ints, Models, Problem
 from fastsubset._results.linear import Fit
 from fastsubset._search.glm import fit_glms
 
 SCALES = ("response", "link")
 _UNBOUNDED = 1e5  # times the standard error that the size of the data would lead one to expect
+_ENDLESS = 1e8  # the same for a direction without an estimate, where those of many models are summed
 
 
 class Kept(NamedTuple):
@@ -45,6 +46,20 @@ def on_scale(problem: Problem, eta: Floats, scale: str) -> Floats:
     return eta
 
 
+def is_unbounded(problem: Problem, rows: Floats, variance: Floats) -> Bools:
+    """Whether these variances, of combinations of a separated model's coefficients, stand for infinite ones."""
+    assert isinstance(problem, GlmProblem)
+    usual = rows[:, 0] ** 2 + problem.weight_sum * np.sum(rows[:, 1:] ** 2, axis=1)
+    return np.asarray(variance * problem.total * problem.unit > _UNBOUNDED**2 * usual)
+
+
+def endless_part(problem: GlmProblem, root: Floats) -> Floats:
+    """The columns of these roots along which coefficients have no estimate, at a length that a sum can bear."""
+    squares = root[:, 0] ** 2 + np.sum(root[:, 1:] ** 2, axis=1) / problem.weight_sum
+    length = np.sqrt(squares * problem.total * problem.unit)
+    return np.asarray(root * ((length > _UNBOUNDED) / np.maximum(length / _ENDLESS, 1.0))[:, None])
+
+
 @dataclass(frozen=True)
 class GlmFit(Fit):
     kept: Kept
@@ -70,5 +85,4 @@ class GlmFit(Fit):
     def _variance(self, rows: Floats) -> Floats:
         """Of combinations of the coefficients; inf for those that separation leaves without a finite estimate."""
         variance = np.sum((rows @ self.kept.root) ** 2, axis=1)
-        usual = (rows[:, 0] ** 2 + self.problem.weight_sum * np.sum(rows[:, 1:] ** 2, axis=1)) / self.problem.total
-        return np.where(self.kept.separated & (variance > _UNBOUNDED**2 * usual), np.inf, variance)
+        return np.where(self.kept.separated & is_unbounded(self.problem, rows, variance), np.inf, variance)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastsubset._criteria import ColumnCriterion
+from fastsubset._criteria import BaseCriterion, ColumnCriterion
+from fastsubset._criteria.glm import inflated
 from fastsubset._errors import UsageError
 from fastsubset._glm_problem import GlmProblem
 from fastsubset._problem import Floats
@@ -30,6 +31,10 @@ class GlmModel(Model):
         return self._kept.separated
 
     @property
+    def dispersion(self) -> float:
+        return self._problem.inflation
+
+    @property
     def sigma(self) -> float:
         raise UsageError(f"A {self.family} model has no residual standard error. Look at its deviance instead.")
 
@@ -38,6 +43,11 @@ class GlmModel(Model):
             f"These diagnostics are for least squares. For a {self.family} model, use the residuals and "
             "get_influence() of to_statsmodels()."
         )
+
+    @property
+    def _problem(self) -> GlmProblem:
+        assert isinstance(self._origin.problem, GlmProblem)
+        return self._origin.problem
 
     @property
     def _kept(self) -> Kept:
@@ -50,7 +60,7 @@ class GlmModel(Model):
 
     @property
     def _error_scale(self) -> float:
-        return 1.0
+        return math.sqrt(self.dispersion)
 
     @property
     def _error_df(self) -> float:
@@ -58,17 +68,15 @@ class GlmModel(Model):
 
     def _score_columns(self, criterion: ColumnCriterion, *data: Any) -> float:
         """Only TIC comes here."""
-        problem = self._origin.problem
-        assert isinstance(problem, GlmProblem)
-        return self.deviance + problem.saturated + 2 * self._kept.trace
+        return self.deviance + self._problem.saturated + 2 * self._kept.trace
 
     def _precisions(self, weights: Any, rows: int) -> Floats:
         raise UsageError(f"A {self.family} model has no prediction interval. Use interval='confidence', for the mean.")
 
 
-def new_model(origin: Origin, model: "Models", ratings: Ratings) -> Model:
-    """The model of a batch of one, of the kind that its family needs."""
+def new_model(origin: Origin, model: "Models", ratings: Ratings, chooser: BaseCriterion | None = None) -> Model:
+    """The model of a batch of one, of the kind that its family needs. `chooser` sets its dispersion."""
     if not isinstance(origin.problem, GlmProblem):
         return Model(origin, model, ratings)
-    key = model.which[0].tobytes()
-    return GlmModel(origin._replace(fits={key: origin.fits[key]}), model, ratings)
+    key, problem = model.which[0].tobytes(), origin.problem if chooser is None else inflated(origin.problem, chooser)
+    return GlmModel(origin._replace(problem=problem, fits={key: origin.fits[key]}), model, ratings)

@@ -82,7 +82,12 @@ class Model(Traced):
     @property
     def sigma(self) -> float:
         """The residual standard error."""
-        return math.sqrt(self.objective / self.df_residual)
+        return math.sqrt(self.dispersion)
+
+    @property
+    def dispersion(self) -> float:
+        """What the variances are in proportion to: sigma squared; for counts 1, or the c-hat of qaic or qaicc."""
+        return self.objective / self.df_residual
 
     @property
     def aliased(self) -> tuple[Hashable, ...]:
@@ -212,6 +217,8 @@ class Model(Traced):
         Other keywords, such as cov_type="HC3", go to statsmodels' fit(). Least squares takes an offset from y.
         """
         self._refuse_ridge("least-squares refit")
+        if self.family != "gaussian" and self.dispersion != 1 and fit.get("cov_type", "nonrobust") == "nonrobust":
+            fit.setdefault("scale", self.dispersion)
         return in_statsmodels(self, *fitted_rows(self._origin, X, y, weights, frequencies, offset), fit)
 
     def __repr__(self) -> str:

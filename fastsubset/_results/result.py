@@ -83,11 +83,17 @@ class Result(Listing):
 
     def model(self, row: int) -> Model:
         """The model in a row of the table."""
+        return self._model(row, None)
+
+    def _model(self, row: int, rating: Rating | None) -> Model:
+        """As chosen by this rating; or else by the first that it wins, or the first of all."""
         if not len(self):
             raise UsageError("The search was stopped before it found a model. Let it run for longer.")
         rows = np.array([count("row", row, -len(self), len(self) - 1)])
         ratings = {name: rating.take(rows) for name, rating in (self._ratings or {}).items()}
-        return new_model(self._origin, self._models.take(rows), ratings)
+        own = list((self._ratings or {}).values())
+        rating = rating or next(iter([one for one in own if one.best == rows[0] % len(self)] + own), None)
+        return new_model(self._origin, self._models.take(rows), ratings, rating.criterion if rating else None)
 
     def best(self, criterion: CriterionLike | None = None, *, size: int | None = None) -> Model:
         """The best model by a criterion, or of a size.
@@ -102,18 +108,20 @@ class Result(Listing):
         if size is not None:
             first = next(iter((self._ratings or {}).values()), None)
             rating = first if criterion is None else self._rating(criterion)
-            return self.model(self._row_of_size(count("size", size, 0), rating))
+            return self._model(self._row_of_size(count("size", size, 0), rating), rating)
         if self._origin.ridge:
             return self.model(int(self._models.rss.argmin()))
         criterion = next(iter(self._ratings or USUAL)) if criterion is None else criterion
-        row = self._rating(criterion).best
+        rating = self._rating(criterion)
+        row = rating.best
         if row is None:
             raise UsageError(f"No model has a finite value of {criterion!r}. Use another criterion, or add rows.")
         if self._ratings is None and self.proven:
             rule = bind(resolve(criterion), self._origin.problem, self._models)
             if gap := unlisted_gap(rule, self._models):
-                return replace(self, _origin=self._origin._replace(method="by size", proven=False, gap=gap)).model(row)
-        return self.model(row)
+                origin = self._origin._replace(method="by size", proven=False, gap=gap)
+                return replace(self, _origin=origin)._model(row, rating)
+        return self._model(row, rating)
 
     def to_json(self) -> str:
         """The table, the best model's coefficients and the state of the proof, as strict JSON: inf becomes null."""

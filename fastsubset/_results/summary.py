@@ -39,7 +39,8 @@ def summarise(model: "Model", level: float) -> Summary:
         columns["p"] = _cells(model._p.tolist(), ".3g")
         columns[f"{50 * (1 - level):g}%"] = _cells(lower.tolist(), ".4g")
         columns[f"{50 * (1 + level):g}%"] = _cells(upper.tolist(), ".4g")
-        criteria = [name for name in dict.fromkeys([*model._ratings, "aic", "bic"]) if name != "adjr2"]
+        usual = () if isinstance(origin.problem, GlmProblem) and origin.problem.amounts else ("aic", "bic")
+        criteria = [name for name in dict.fromkeys([*model._ratings, *usual]) if name != "adjr2"]
         if isinstance(origin.problem, GlmProblem):
             notes = _glm_notes(model, origin.problem)
         else:
@@ -65,9 +66,12 @@ def _glm_notes(model: "Model", problem: GlmProblem) -> list[str]:
         f"Null deviance {figure(problem.total)} on {model.df_residual + model.size:.12g} degrees of freedom",
         f"Residual deviance {figure(model.deviance)} on {model.df_residual:.12g} degrees of freedom",
     ]
-    if problem.dispersion > _OVERDISPERSED:
+    if model.dispersion != 1:
+        notes.append(f"The errors allow for a dispersion of {model.dispersion:.4g}.")
+    elif problem.dispersion > _OVERDISPERSED:
         notes.append(
-            f"The errors assume a dispersion of 1, but the model of all the terms has {problem.dispersion:.3g}."
+            f"The errors assume a dispersion of 1, but the model of all the terms has {problem.dispersion:.3g}. "
+            "The criterion qaic allows for that."
         )
     return notes
 

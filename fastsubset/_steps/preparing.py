@@ -1,6 +1,7 @@
 """From the data and the options to what a search takes."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from fastsubset._criteria import (
@@ -12,6 +13,7 @@ from fastsubset._criteria import (
 from fastsubset._errors import UsageError
 from fastsubset._families import BY_NAME
 from fastsubset._input import Design, Moments, prepare
+from fastsubset._input.response import AMOUNTS, amounts
 from fastsubset._options import Options
 from fastsubset._search.glm import glm_problem
 
@@ -21,9 +23,13 @@ Criteria = dict[str, BaseCriterion]
 
 
 def design_of(X: Any, y: Any, request: Options, criteria: Collection[BaseCriterion] = ()) -> Design:
-    design = prepare(X, y, **request.design, keep_rows=any(value.needs_rows for value in criteria))
+    quasi = bool(criteria) and all(isinstance(value, QAIC) for value in criteria)
+    with amounts(quasi):
+        design = prepare(X, y, **request.design, keep_rows=any(value.needs_rows for value in criteria))
     if request.family == "gaussian":
         return design
+    if quasi and design.encoder.classes is None:  # so that the same rows can be read again
+        design = design._replace(encoder=replace(design.encoder, classes=AMOUNTS))
     needs_dispersion = any(isinstance(value, QAIC) and value.dispersion is None for value in criteria)
     return design._replace(problem=glm_problem(design.problem, BY_NAME[request.family], needs_dispersion))
 

@@ -82,7 +82,7 @@ def _stakes(sample: Sample, node: Node, limits: Limits) -> tuple[float, float]:
         longest = max(longest, limits.length[size])
     low = max(min(head.low, head.high - 1), 0)
     slope = (limits.length[low] ** 2 - limits.length[head.high] ** 2) / max(head.high - low, 1)
-    return reach(head, longest), max(slope, 0.2 / sample.n)
+    return reach(head, longest), max(slope, 0.2 * sample.unit / sample.n)
 
 
 @inline
@@ -112,7 +112,7 @@ def _walk(context: Context, node: Node) -> int:
         return DEAD
     floor, enough = head.floor, reach(head, limits.length[head.size])
     if head.size >= head.low and floor < enough:
-        _bound_afresh(context, node, head.size + sample.intercept, enough, _CLOSE / sample.n)
+        _bound_afresh(context, node, head.size + sample.intercept, enough, _CLOSE * sample.unit / sample.n)
         offer(terms, node, limits, context.hits, head.size, head.floor, OUT, (NONE, NONE, NONE))
     head.floor, head.low = floor, max(head.low, head.size + 1)
     _narrow(terms, node, limits, context.scratch)

@@ -25,13 +25,13 @@ def _exp_less_one(x: Any, power: Any) -> Any:
     near, square = below(magnitude(x), 2.0**-5), x * x
     late = 1 / 120 + x * (1 / 720) + square * (1 / 5040 + x * (1 / 40320))
     series = x + square * (1 / 2 + x * (1 / 6) + square * (1 / 24 + x * late))
-    return near * smaller(series, 1.0) + (1.0 - near) * (power - 1.0)
+    return near * series + (1.0 - near) * (power - 1.0)
 
 
 @inline
 def respond(sample: Sample, row: int, eta: Any) -> tuple[Any, Any, Any]:
     """Half the deviance, the residual y − μ and the variance. They keep their accuracy as μ nears y."""
-    count, sign = load(sample.count, row), 1.0 - 2.0 * below(_turn(sample.family), load(sample.y, row))
+    count, sign = load(sample.count, row), 1.0 - 2.0 * below(0.5 * ceiling(sample.family), load(sample.y, row))
     clipped = smaller(larger(sign * eta, -FAR), FAR)
     beyond, distance = sign * eta - clipped, clipped - load(sample.link, row)
     power, empty = exp(distance), 1.0 - below(0.0, count)
@@ -43,12 +43,6 @@ def respond(sample: Sample, row: int, eta: Any) -> tuple[Any, Any, Any]:
         rest, lost = (1.0 - count) * inverse, (excess - (whole - 1.0)) * inverse
         return loss + log(whole) + lost + larger(beyond, 0.0), 0.0 - sign * excess * rest, mean * inverse * rest
     return loss + excess + larger(beyond, 0.0) * mean, 0.0 - excess, mean
-
-
-@inline
-def _turn(family: int) -> float:
-    """The y above which a row is counted from the upper end of its range."""
-    return 0.5 * ceiling(family)
 
 
 @inline

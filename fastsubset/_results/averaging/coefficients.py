@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from fastsubset._problem import Floats, Ints
+from fastsubset._problem import Bools, Floats, Ints
 from fastsubset._results.averaging.mixture import Mixture
 from fastsubset._results.averaging.posterior import Posterior
+from fastsubset._results.glm_fit import is_unbounded
 from fastsubset._results.origin import Origin
 from fastsubset._search.averaging import Pooled
 
@@ -45,6 +46,8 @@ class Coefficients:
     @cached_property
     def se(self) -> Floats:
         slopes = np.sqrt(np.maximum(self.pooled.covariance.diagonal()[1:], 0.0)) / self.origin.problem.scales[:-1]
+        if self.mixture.endless is not None:
+            slopes[self._unbounded(np.eye(len(slopes) + 1)[1:], self.mixture.endless)] = np.inf
         return np.append(np.sqrt(self.variance(self._origin_row)), slopes)[self.places]
 
     @cached_property
@@ -77,6 +80,8 @@ class Coefficients:
         for start in range(0, len(lost), _ROWS):
             weights, mean, se, _ = self.mixture.components(rows[lost[start : start + _ROWS]])
             variance[lost[start : start + _ROWS]] = weights @ (se**2 + (mean - weights @ mean) ** 2)
+        if self.mixture.endless is not None:
+            variance[self._unbounded(rows, self.mixture.endless)] = np.inf
         return variance
 
     def posterior(self, index: int) -> Posterior:
@@ -98,6 +103,10 @@ class Coefficients:
         weights, locations, errors, df = parts
         spike = max(1 - float(weights.sum()), 0.0) if place else 0.0
         return Posterior(self.labels[index], spike, weights, locations, errors * self.mixture.estimator.scale, df)
+
+    def _unbounded(self, rows: Floats, endless: Floats) -> Bools:
+        """Whether some model leaves the combination without an estimate."""
+        return is_unbounded(self.origin.problem, rows, np.einsum("ij,ij->i", rows @ endless, rows))
 
     @property
     def _origin_row(self) -> Floats:

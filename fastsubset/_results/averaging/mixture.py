@@ -9,6 +9,7 @@ from fastsubset._problem import Floats, Ints, Models
 from fastsubset._search.averaging import SAMPLE, Drawn, Pooled
 
 _CELLS = 1 << 20
+_STRETCH = 4096  # models that are pooled between looks at the clock
 
 
 class Estimates(NamedTuple):
@@ -20,6 +21,7 @@ class Estimates(NamedTuple):
     root: Floats  # a model's covariance is root @ root.T
     variance: Floats  # of the errors
     df: Floats  # of the coefficients' t distributions; inf for normal ones
+    endless: Floats | None = None  # the part of `root` that stands for infinite variances, if there is any
 
 
 class Estimator(Protocol):
@@ -48,27 +50,41 @@ class Components(NamedTuple):
 class Mixture(NamedTuple):
     drawn: Drawn
     estimator: Estimator
+    endless: Floats | None = None  # the sum of the covariances that stand for infinite ones, over the whole set
 
     def pool(self) -> Pooled:
+        return self.pool_until(lambda: False)[0]
+
+    def pool_until(self, is_late: Callable[[], bool]) -> tuple[Pooled, "Mixture"]:
+        """Also the mixture that was pooled: of all the models, or of the first ones if it got late."""
         (models, weights), count = self.drawn, self.estimator.coefficients
-        centre, first, second = np.zeros(count), np.zeros(count), np.zeros((count, count))
+        centre, first, (second, endless) = np.zeros(count), np.zeros(count), np.zeros((2, count, count))
         best = next(self.estimator.estimate(models.take(np.array([weights.argmax()]))))
         centre[best.places[0]] = best.coef[0]  # deviations from the best model keep their digits when squared
-        variance = df = 0.0
-        for part in self.estimator.estimate(models):
-            weight, used = weights[part.rows], np.union1d(part.places, best.places)
-            deviation = np.zeros((len(weight), len(used)))
-            np.put_along_axis(deviation, np.searchsorted(used, part.places), part.coef, axis=1)
-            deviation -= centre[used]
-            first[used] += weight @ deviation
-            second[np.ix_(used, used)] += (deviation.T * weight) @ deviation
-            pairs = part.places[:, :, None] * count + part.places[:, None, :]
-            np.add.at(second.ravel(), pairs.ravel(), (part.root @ part.root.mT * weight[:, None, None]).ravel())
-            variance += float(weight @ part.variance)
-            df += float(weight[weight > 0] @ part.df[weight > 0])
+        variance, df, done = 0.0, 0.0, 0
+        while done < len(weights) and not (done and is_late()):
+            rows = np.arange(done, min(done + _STRETCH, len(weights)))
+            for part in self.estimator.estimate(models.take(rows)):
+                weight, used = weights[rows[part.rows]], np.union1d(part.places, best.places)
+                deviation = np.zeros((len(weight), len(used)))
+                np.put_along_axis(deviation, np.searchsorted(used, part.places), part.coef, axis=1)
+                deviation -= centre[used]
+                first[used] += weight @ deviation
+                second[np.ix_(used, used)] += (deviation.T * weight) @ deviation
+                _add_covariances(second, part.places, part.root, weight)
+                if part.endless is not None:
+                    _add_covariances(endless, part.places, part.endless, np.sign(weight))
+                variance += float(weight @ part.variance)
+                df += float(weight[weight > 0] @ part.df[weight > 0])
+            done += len(rows)
+        if done < len(weights):
+            share = float(weights[:done].sum())
+            models, weights = models.take(np.arange(done)), weights[:done] / share
+            first, second, variance, df = first / share, second / share, variance / share, df / share
         inclusion = np.array([min(weights[held].sum(), 1.0) for held in models.which.T])
         sizes = np.bincount(models.size, weights, count).astype(float)
-        return Pooled(inclusion, sizes, centre + first, second - np.outer(first, first), variance, df)
+        pooled = Pooled(inclusion, sizes, centre + first, second - np.outer(first, first), variance, df)
+        return pooled, Mixture(Drawn(models, weights), self.estimator, endless if endless.any() else None)
 
     def thinned(self) -> "Mixture":
         """With at most SAMPLE models, chosen at even steps through the cumulative weight."""
@@ -100,3 +116,8 @@ class Mixture(NamedTuple):
             mean[part.rows] = (chosen @ part.coef[:, :, None])[:, :, 0]
             se[part.rows], df[part.rows] = np.linalg.norm(chosen @ part.root, axis=2), part.df
         return Components(weights, mean, se, df)
+
+
+def _add_covariances(total: Floats, places: Ints, root: Floats, weight: Floats) -> None:
+    pairs = places[:, :, None] * len(total) + places[:, None, :]
+    np.add.at(total.ravel(), pairs.ravel(), (root @ root.mT * weight[:, None, None]).ravel())

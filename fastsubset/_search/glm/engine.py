@@ -1,24 +1,28 @@
 """The engine for binomial and Poisson models."""
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
 
+from fastsubset._clock import OutOfTime, deadline, overtime
 from fastsubset._families import POISSON
 from fastsubset._glm_problem import GlmProblem
 from fastsubset._kernels.glm.advance import advance
 from fastsubset._kernels.glm.layout import Tactics
 from fastsubset._kernels.glm.workspace import new_workspace
-from fastsubset._kernels.layout import Limits, Strategy
+from fastsubset._kernels.layout import IN, OUT, Limits, Strategy
 from fastsubset._problem import Bools, Floats, Models, Problem, Rows
 
+from ..batches import no_models
 from ..driver import Controls, search
 from ..engine import Task
 from ..goals import BestBySize, Goal, Thresholds
 from ..linear import LinearEngine, limits_of
 from ..stack import StackWorker
-from .fitting import GlmFitter, glm_problem
+from .fitting import GlmFitter, Outcomes, glm_problem
 from .packing import pack
 from .warm import warm_start
 
@@ -38,6 +42,9 @@ class GlmEngine:
         return GlmFitter(self.packed, self.problem.total)
 
     def warm_start(self, goal: Goal, spare: float = 0.0) -> Iterator[None]:
+        if deadline() < math.inf:  # a search that is cut short needs some answer, and this is the cheapest
+            with suppress(OutOfTime), overtime():
+                goal.accept(self.fitter().valid(self.problem.forced[None]))
         if self.sizes[-1] > 1 and self.problem.terms > _FEW_TERMS:
             yield from warm_start(self.problem, self.packed, self.sizes, goal)
 
@@ -50,6 +57,8 @@ class GlmEngine:
 
 
 class GlmWorker(StackWorker):
+    """The models that it meets wait for their fits, which can take many calls. Until then they are open tasks."""
+
     def __init__(self, engine: GlmEngine, only_first: bool) -> None:
         self._engine, self._fitter = engine, engine.fitter()
         self._strategy = Strategy(only_first=only_first, finish=0.0)
@@ -61,13 +70,40 @@ class GlmWorker(StackWorker):
         stack = self._workspace.stack
         super().__init__(stack.heads, stack.state, stack.tally)
 
+    @property
+    def busy(self) -> bool:
+        return super().busy or len(self._waiting.size) > 0
+
     def load(self, task: Task) -> None:
+        self.clear()
         super().load(task)
         self._workspace.anchors.notes[:1] = 0
 
+    def clear(self) -> None:
+        super().clear()
+        self._waiting, self._floor = no_models(self._engine.problem), 0.0
+
+    def open_tasks(self) -> list[Task]:
+        states, sizes = np.where(self._waiting.which, IN, OUT).astype(np.uint8), self._waiting.size.tolist()
+        waiting = [Task(state, size, size, self._floor) for state, size in zip(states, sizes, strict=True)]
+        return super().open_tasks() + waiting
+
     def advance(self, thresholds: Thresholds, seconds: float) -> Models | None:
-        which = self._search(thresholds, seconds)
-        return self._fitter.valid(which) if len(which) else None
+        if not len(self._waiting.size):
+            self._floor = float(self._heads["floor"][: self._tally["level"] + 1].min(initial=1.0))
+            which = self._search(thresholds, seconds)
+            if not len(which):
+                return None
+            models, valid = self._fitter.rank(which)
+            self._waiting = models.take(valid)
+            self._fitting = self._fitter.steps(self._waiting.which)
+        fits = self._fitter.outcomes(next(self._fitting, []))
+        (which, size, rss), count = self._waiting, len(fits.deviance)
+        self._waiting = Models(which[count:], size[count:], rss[count:])
+        return self._wanted(Models(which[:count], size[:count], fits.deviance), fits, thresholds) if count else None
+
+    def _wanted(self, models: Models, fits: Outcomes, thresholds: Thresholds) -> Models:
+        return models
 
     def _search(self, thresholds: Thresholds, seconds: float) -> Bools:
         """The models met that may be under the thresholds."""

@@ -1,15 +1,18 @@
 """Exact fits of binomial and Poisson models. Each is made once, in short steps."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import fields, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from fastsubset._clock import OutOfTime, check, time_left
 from fastsubset._errors import DataError
 from fastsubset._families import Family
 from fastsubset._glm_problem import GlmFits, GlmProblem
+from fastsubset._input.response import fractional
 from fastsubset._kernels.glm.fit import Fits, fit
 from fastsubset._kernels.glm.layout import DEVIANCE, HEAD, SEPARATED, STATUS, TRACE, UNSETTLED
 from fastsubset._kernels.glm.newton import rounding
@@ -26,6 +29,7 @@ _KEPT_CELLS = 1 << 24  # of all the records that are kept
 _OVERHEAD = 32  # cells' worth of a record's key and array
 _BATCH_CELLS = 1 << 20
 _CHEAP = 1e10  # rows times columns squared
+_PER_SECOND = 2e8  # of those: what leaves most of a time limit to the search
 _CAUTION = 1e-8  # far more than a fit that has ended can still gain
 
 
@@ -58,8 +62,26 @@ class GlmFitter(Fitter):
     def fits(self, which: Bools) -> Outcomes:
         return self.outcomes(self.records(which))
 
-    def records(self, which: Bools) -> list[Floats]:
-        return [record for step in self.steps(which) for record in step]
+    def records(self, which: Bools, timed: bool = True) -> list[Floats]:
+        """If `timed`, the clock can cut a fit short."""
+        records: list[Floats] = []
+        if timed and any(row.tobytes() not in self.packed.records for row in which[:1]):
+            check()
+        for step in self.steps(which):
+            records += step
+            if timed and len(records) < len(which):
+                check()
+        return records
+
+    def valid_in_time(self, which: Bools) -> Models:
+        """Like `valid`, but without the models that the deadline leaves no time for."""
+        models, valid = self.rank(which)
+        models, records = models.take(valid), []
+        for step in self.steps(models.which):
+            records += step
+            if not time_left():
+                break
+        return Models(models.which[: len(records)], models.size[: len(records)], self.outcomes(records).deviance)
 
     def steps(self, which: Bools) -> Iterator[list[Floats]]:
         """The models' records in order: after each short step, those that are new. Nothing else may use the fitter."""
@@ -79,9 +101,9 @@ class GlmFitter(Fitter):
         heads = np.array([record[:HEAD] for record in records]).reshape(-1, HEAD).T
         return Outcomes(np.maximum(heads[DEVIANCE], RSS_FLOOR) * self._total, heads[STATUS] == SEPARATED, heads[TRACE])
 
-    def solve(self, which: Bools) -> tuple[Outcomes, Floats]:
+    def solve(self, which: Bools, timed: bool = True) -> tuple[Outcomes, Floats]:
         """One model's outcome, and its coefficient for each of the sample's columns."""
-        (record,), beta = self.records(which[None]), np.zeros(self.packed.sample.p + 1)
+        (record,), beta = self.records(which[None], timed), np.zeros(self.packed.sample.p + 1)
         count = round((len(record) - HEAD + 1) ** 0.5) - 1
         beta[record[HEAD : HEAD + count].astype(np.int64)] = record[HEAD + count : HEAD + 2 * count]
         return self.outcomes([record]), beta
@@ -116,7 +138,7 @@ def fit_glms(problem: GlmProblem, models: Models) -> Iterator[GlmFits]:
         alike, step, k = np.flatnonzero(models.size == size), max(1, _BATCH_CELLS // (size + 1) ** 2), size + first
         for rows in np.split(alike, range(step, len(alike), step)):
             head, source, beta, roots = np.hsplit(
-                np.array(fitter.records(models.which[rows])), [HEAD, HEAD + k, HEAD + 2 * k]
+                np.array(fitter.records(models.which[rows], timed=False)), [HEAD, HEAD + k, HEAD + 2 * k]
             )
             columns = source[:, first:].astype(np.int64)
             # From the sample's columns to the problem's.
@@ -144,14 +166,20 @@ def glm_problem(problem: Problem, family: Family, thorough: bool = False) -> Glm
         null_intercept=float(guess) if problem.intercept else 0.0,
         saturated=-2 * float(rows.frequencies @ family.log_saturated(rows.y, rows.weights)),
         unit=min(float(problem.n) / scale, 1.0),
+        amounts=bool((rows.weights == 1).all() and fractional(rows.y).any()),
     )
-    null, beta = GlmFitter(pack(rough), scale).solve(np.zeros(problem.terms, np.bool_))
+    null, beta = GlmFitter(pack(rough), scale).solve(np.zeros(problem.terms, np.bool_), timed=False)
     total = float(null.deviance[0])
     if total <= RSS_FLOOR * scale or null.separated[0]:
         raise DataError("The model without terms fits the response exactly, so there is nothing to explain.")
     ready = replace(rough, null_deviance=total, null_intercept=float(beta[-1]), unit=min(float(problem.n) / total, 1.0))
     rescale(pack(rough), rough, ready)
-    return _with_largest(ready, rows) if thorough or len(rows.y) * problem.columns**2 < _CHEAP else ready
+    if thorough:
+        return _with_largest(ready, rows)
+    if len(rows.y) * problem.columns**2 < min(_CHEAP, max(_PER_SECOND * time_left(), _BUDGET)):
+        with suppress(OutOfTime):
+            return _with_largest(ready, rows)
+    return ready
 
 
 def _with_largest(problem: GlmProblem, rows: Rows) -> GlmProblem:

@@ -1,14 +1,16 @@
 """The engine for TIC in binomial and Poisson models: it fits every model whose -2 log L alone is low enough."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
-from fastsubset._problem import Floats, Models
+from fastsubset._problem import Bools, Floats, Models
 
 from ..engine import Task
 from ..goals import BestBySize, Goal, Thresholds
 from .engine import GlmEngine, GlmWorker
+from .fitting import Outcomes
 
 _STARTS = 12  # of the warm start's models are scored
 
@@ -18,9 +20,10 @@ class GlmScoredEngine(GlmEngine):
 
     def warm_start(self, goal: Goal, spare: float = 0.0) -> Iterator[None]:
         by_size = BestBySize(self.problem, self.sizes, 1)
-        yield from super().warm_start(by_size)
-        models = by_size.models()
-        goal.accept(models.take(np.argsort(models.rss + 2 * models.size)[:_STARTS]))
+        for _ in chain(super().warm_start(by_size), [None]):
+            models = by_size.models()
+            goal.accept(models.take(np.argsort(models.rss + 2 * models.size)[:_STARTS]))
+            yield
 
     def worker(self, goal: Goal) -> GlmWorker:
         return _ScoredWorker(self, only_first=False)
@@ -31,13 +34,12 @@ class GlmScoredEngine(GlmEngine):
 
 
 class _ScoredWorker(GlmWorker):
-    def advance(self, thresholds: Thresholds, seconds: float) -> Models | None:
-        saturated = self._engine.problem.saturated
-        on_deviance = Thresholds(thresholds.rss - saturated, np.full_like(thresholds.last, np.inf), thresholds.rival)
-        which = self._search(on_deviance, seconds)
-        if not len(which):
-            return None
-        models, valid = self._fitter.rank(which)
-        models, fits = models.take(valid), self._fitter.fits(which[valid])
-        models.rss[:] = fits.deviance
-        return models.take(fits.deviance + saturated + 2 * fits.trace <= thresholds.rss[models.size])
+    def _search(self, thresholds: Thresholds, seconds: float) -> Bools:
+        on_deviance = thresholds.rss - self._engine.problem.saturated
+        return super()._search(
+            Thresholds(on_deviance, np.full_like(thresholds.last, np.inf), thresholds.rival), seconds
+        )
+
+    def _wanted(self, models: Models, fits: Outcomes, thresholds: Thresholds) -> Models:
+        scores = fits.deviance + self._engine.problem.saturated + 2 * fits.trace
+        return models.take(scores <= thresholds.rss[models.size])

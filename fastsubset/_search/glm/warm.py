@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fastsubset._clock import OutOfTime, check
 from fastsubset._glm_problem import GlmProblem
 from fastsubset._kernels.workspace import new_climb
 from fastsubset._problem import Bools, Floats, Models
@@ -15,6 +16,7 @@ from .fitting import GlmFitter, Outcomes
 from .packing import Packed
 
 _ROUNDS = 8
+_CELLS = 1 << 20  # of the rows, between looks at the clock
 
 
 class _Scout(GlmFitter):
@@ -25,7 +27,7 @@ class _Scout(GlmFitter):
         self.best, self._score = problem.forced, np.inf
 
     def valid(self, which: Bools) -> Models:
-        models = super().valid(which)
+        models = self.valid_in_time(which)
         scores = models.rss + 2 * models.size
         if scores.min(initial=np.inf) < self._score:
             self.best, self._score = models.which[scores.argmin()], scores.min()
@@ -37,8 +39,11 @@ def warm_start(problem: GlmProblem, packed: Packed, sizes: range, goal: Goal) ->
     scout = _Scout(packed, problem)
     for _ in range(_ROUNDS):
         centre = scout.best
-        fit, beta = scout.solve(centre)
-        gram = _quadratic_model(problem, packed, fit, scout.predictor(beta))
+        try:
+            fit, beta = scout.solve(centre)
+            gram = _quadratic_model(problem, packed, fit, scout.predictor(beta))
+        except OutOfTime:
+            return
         climb = new_climb(packed.terms, gram, root_state(problem), sizes[-1])
         yield from warm.warm_start(problem, packed.terms, climb, scout, sizes, goal)
         if scout.best is centre:
@@ -50,13 +55,16 @@ def _quadratic_model(problem: GlmProblem, packed: Packed, fit: Outcomes, eta: Fl
     """The Gram matrix of a least-squares problem whose RSS, near this fit, is the deviance over the null model's."""
     sample, n, family = packed.sample, packed.sample.n, problem.family
     weight = sample.weight[:n] * (family.variance(eta) + 1e-4 * sample.variance)
-    data = sample.values.reshape(-1, sample.stride)[:, :n].copy()
-    data[-1] = eta - sample.offset[:n]
-    if problem.intercept:
-        data -= (data @ weight / weight.sum())[:, None]
-    score = data @ (sample.weight[:n] * (sample.y[:n] - family.mean(eta)))
-    data *= np.sqrt(weight)
-    gram: Floats = data @ data.T
+    columns, linear = sample.values.reshape(-1, sample.stride)[:-1, :n], eta - sample.offset[:n]
+    centre = np.append(columns @ weight, linear @ weight) / weight.sum() * problem.intercept
+    residual, step = sample.weight[:n] * (sample.y[:n] - family.mean(eta)), max(_CELLS // len(centre), 1)
+    gram, score = np.zeros((len(centre), len(centre))), np.zeros(len(centre))
+    for some in (slice(first, first + step) for first in range(0, n, step)):
+        check()
+        data = np.vstack([columns[:, some], linear[some]]) - centre[:, None]
+        score += data @ residual[some]
+        data *= np.sqrt(weight[some])
+        gram += data @ data.T
     gram[-1] += score
     gram[:, -1] += score
     gram[-1, -1] += fit.deviance[0] / problem.total
