@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fastsubset._glm_problem import GlmProblem
+from fastsubset._problem import RSS_FLOOR
 from fastsubset._results.display import Page, figure, listed
 
 if TYPE_CHECKING:
@@ -59,12 +60,13 @@ def summarise(model: "Model", level: float) -> Summary:
 
 def _glm_notes(model: "Model", problem: GlmProblem) -> list[str]:
     classes = model._origin.encoder.classes
+    deviance = model.deviance if model.deviance > RSS_FLOOR * problem.total else 0.0
     event = f", for the probability of {classes[-1]!r}" if classes else ""
     notes = [
         f"Family {model.family}, {problem.family.link_name} link{event}",
         f"n = {model.n}, size = {model.size}, share of the null deviance explained = {model.r2:.4f}",
         f"Null deviance {figure(problem.total)} on {model.df_residual + model.size:.12g} degrees of freedom",
-        f"Residual deviance {figure(model.deviance)} on {model.df_residual:.12g} degrees of freedom",
+        f"Residual deviance {figure(deviance)} on {model.df_residual:.12g} degrees of freedom",
     ]
     if model.dispersion != 1:
         notes.append(f"The errors allow for a dispersion of {model.dispersion:.4g}.")
