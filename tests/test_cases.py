@@ -305,3 +305,10 @@ def test_c22_both_ends_of_the_sizes():
     X, _, e, _ = base(22, 100, 10)
     model = fs.select(X, X.sum(axis=1) + e).best()
     assert (model.terms, model.rss) == (tuple(range(10)), near(55.10998))
+
+
+@pytest.mark.parametrize("top", [5, 256])
+def test_c23_full_and_conditional_averages(top):
+    mixed = fs.average("lcavol ~ .", pd.read_csv(PROSTATE), "aicc", top=top)
+    assert (mixed.table["weight"][0], mixed.inclusion["age"]) == pytest.approx((0.0744, 0.6193), abs=5e-5)
+    assert (mixed.coef["age"], mixed.conditional_coef["age"]) == near((0.0117035, 0.0188991), 7)
