@@ -171,10 +171,7 @@ def watched(function: Callable[[], Value], work: float = math.inf) -> Value:
     With little `work`, in multiply-adds, or where a thread already waits for this one, it is simply called.
     """
     if work < SHORT or _needs_no_watch():
-        value = function()
-        if _halt.get()[0]:
-            raise OutOfTime
-        return value
+        return _unless_halted(function)
     check()
     context, halt = copy_context(), np.zeros(1, np.uint8)
     context.run(_halt.set, halt)
@@ -182,7 +179,7 @@ def watched(function: Callable[[], Value], work: float = math.inf) -> Value:
     with ThreadPoolExecutor(1, "fastsubset") as pool:
         futures = []
         try:
-            futures.append(pool.submit(context.run, function))
+            futures.append(pool.submit(context.run, _unless_halted, function))
             while not wait(futures, _TICK).done:
                 check()
         except KeyboardInterrupt:
@@ -192,6 +189,13 @@ def watched(function: Callable[[], Value], work: float = math.inf) -> Value:
         finally:
             halt[0] = 1
     return futures[0].result()
+
+
+def _unless_halted(function: Callable[[], Value]) -> Value:
+    value = function()
+    if _halt.get()[0]:
+        raise OutOfTime
+    return value
 
 
 def _needs_no_watch() -> bool:

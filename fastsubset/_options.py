@@ -37,7 +37,7 @@ class Options:
     family              "gaussian", "binomial" or "poisson"
     method              "exhaustive", or the inexact "forward", "backward" and "stepwise"
     top                 how many models to keep for each criterion or size
-    threads             how many to use; by default one for each core
+    threads             how many to use; by default one for each core, within a container's quota
     time_limit          seconds after which the search returns its best so far
     progress            whether to show a bar; by default only on a terminal or in a notebook
     executor            a Dask client or a concurrent.futures executor to search on

@@ -216,9 +216,26 @@ def test_dask_gives_the_answer_of_one_thread(client, expected):
     assert fs.select(X, y, criterion, executor=client.get_executor()).table.equals(fs.select(X, y, criterion).table)
 
 
+def test_an_adaptive_cluster_grows_under_a_long_search(monkeypatch):
+    distributed, config = pytest.importorskip("distributed"), pytest.importorskip("dask.config")
+    monkeypatch.setattr(cluster, "LONGEST", 0.1)  # so that two jobs never amount to the target
+    exchange, noise = cluster.Cluster.exchange, np.random.default_rng(0).standard_normal((200, 161))
+
+    def until_grown(self):
+        if len(workers.plan) > 1:
+            raise KeyboardInterrupt
+        exchange(self)
+
+    monkeypatch.setattr(cluster.Cluster, "exchange", until_grown)
+    with config.set({"distributed.adaptive.target-duration": "2s"}), local_cluster(1) as workers:
+        workers.adapt(minimum=1, maximum=2, interval="100ms")
+        with distributed.Client(workers) as client, pytest.raises(KeyboardInterrupt):
+            fs.subsets(noise[:, 1:], noise[:, 0], executor=client, time_limit=60)
+
+
 def test_dask_is_sent_the_problem_once(client, brief, monkeypatch):
     submit, jobs = client.submit, []
-    monkeypatch.setattr(client, "submit", lambda run, job: jobs.append(pickle.loads(job)) or submit(run, job))
+    monkeypatch.setattr(client, "submit", lambda run, job, **_: jobs.append(pickle.loads(job)) or submit(run, job))
     assert fs.subsets(*tangled(6, 80, 30), executor=client).proven
     assert {job.cargo for job in jobs} == {None}
 
@@ -236,7 +253,7 @@ def test_dask_repeats_the_job_of_a_killed_worker(client, expected, brief, tmp_pa
     class Deadly:
         asynchronous, nthreads, run = False, client.nthreads, client.run
 
-        def submit(self, *call):
+        def submit(self, *call, **_):
             return client.submit(die_once, *call) if next(serials) == 2 else client.submit(*call)
 
     workers = set(client.run(os.getpid).values())

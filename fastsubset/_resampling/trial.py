@@ -39,6 +39,7 @@ class Trial:
     def __init__(self, design: Design, request: Options, rows: Rows) -> None:
         if request.family != "gaussian" and rows.y.min() == rows.y.max() and rows.y[0] in _bounds(request.family):
             raise DataError("The response is constant.")
+        check()
         problem = replace(recount(design.problem, rows, rows.frequencies), rows=rows)
         if request.family == "gaussian" and not problem.factor[:, -1].any():
             raise DataError("The response is constant.")

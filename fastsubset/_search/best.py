@@ -1,32 +1,26 @@
 """The searches for the best models, by size or by criteria."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cache, partial
-from typing import NamedTuple
 
 import numpy as np
 
-from fastsubset._clock import SHORT, OutOfTime, overtime, stop, uncounted
+from fastsubset._clock import GRACE, SHORT, OutOfTime, stop, uncounted
 from fastsubset._criteria import Rule, least_rss
 from fastsubset._glm_problem import GlmProblem
 from fastsubset._problem import Models, Problem
 
 from .driver import Controls, Outcome, search
 from .engine import Engine
-from .fitting import fit_alone
-from .glm import GlmEngine, GlmFitter, compile_glm, pack
+from .found import Found as Found
+from .found import offer_forced
+from .glm import GlmEngine, compile_glm
 from .goals import BestByRules, BestBySize, Goal
 from .linear import LinearEngine, node_work, with_ridge
-from .packing import fixed_terms
 from .sizes import refuse_hopeless
+from .stepwise import offer_forward
 
-
-class Found(NamedTuple):
-    models: Models
-    proven: bool
-    gap: float
-    nodes: int
+_SLOW_START = 2000  # columns from which the warm start's Gram matrix may take all of a short time limit
 
 
 class Interrupted(KeyboardInterrupt):
@@ -61,8 +55,16 @@ def find(problem: Problem, sizes: range, goal: Goal, controls: Controls, every_s
         refuse_hopeless(problem, sizes, every_size)
     if controls.time_limit is not None or node_work(problem) >= SHORT:
         compile_for(problem)  # on this thread, where Ctrl-C can stop it
-    gap = np.inf if isinstance(problem, GlmProblem) else problem.n * np.log(problem.total / least_rss(problem))
-    return run_from_start(problem, sizes, partial(engine_for, problem, sizes), goal, controls, max(gap, 0.0))
+    if isinstance(problem, GlmProblem):
+        return run_from_start(problem, sizes, partial(engine_for, problem, sizes), goal, controls)
+
+    def build() -> Engine:
+        if controls.time_limit is not None and problem.columns >= _SLOW_START:
+            offer_forward(problem, sizes, goal, min(controls.time_limit / 3, GRACE))
+        return engine_for(problem, sizes)
+
+    gap = problem.n * np.log(max(problem.total / least_rss(problem), 1.0))
+    return run_from_start(problem, sizes, build, goal, controls, gap)
 
 
 def run_from_start(
@@ -81,21 +83,6 @@ def run_from_start(
         offer_forced(problem, sizes, goal)
         models = goal.models()
     return _conclude(models, outcome)
-
-
-def forced_model(problem: Problem) -> Models:
-    """The fit of the forced terms and their margins."""
-    with overtime():
-        if isinstance(problem, GlmProblem):
-            return GlmFitter(pack(problem), problem.total).fit(fixed_terms(problem)[None], check=False)[0]
-        return fit_alone(problem, fixed_terms(problem))
-
-
-def offer_forced(problem: Problem, sizes: range, goal: Goal) -> None:
-    with suppress(OutOfTime), overtime():
-        model = forced_model(problem)
-        if model.size[0] in sizes and not model.which[0, problem.clashes].all(axis=1).any():
-            goal.accept(model)
 
 
 def run(engine: Engine, goal: Goal, controls: Controls) -> Found:

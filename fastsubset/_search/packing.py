@@ -43,11 +43,11 @@ def gram_of(factor: Floats) -> Floats:
     if factor.size * count <= PANEL:
         return factor.T @ factor
     gram = np.empty((count, count))
-    for part in panels(count, max(rows, _LEAST_ROWS) * count):
+    for part in panels(count, max(rows, _LEAST_ROWS) * count):  # by rows, so that fresh memory is touched gradually
         own = factor[: part.stop, part]
         gram[part, part] = own.T @ own
         gram[part, part.stop :] = own.T @ factor[: part.stop, part.stop :]
-        gram[part.stop :, part] = gram[part, part.stop :].T
+        gram[part, : part.start] = gram[: part.start, part].T
     return gram
 
 

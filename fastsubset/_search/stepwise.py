@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from fastsubset._clock import OutOfTime, limit, stop, time_left
+from fastsubset._clock import OutOfTime, check, limit, stop, time_left
 from fastsubset._criteria import Rule, least_rss, scores_of
 from fastsubset._glm_problem import GlmProblem
 from fastsubset._problem import RSS_FLOOR, Bools, Floats, Ints, Models, Problem
-from fastsubset._search import Found, order_models, size_range
-from fastsubset._search.best import forced_model
-from fastsubset._search.fitting import refuse_idle_forced
+from fastsubset._search.fitting import fit_alone, refuse_idle_forced
+from fastsubset._search.found import Found, forced_model
+from fastsubset._search.goals import Goal
 from fastsubset._search.packing import fixed_terms
+from fastsubset._search.sizes import size_range
 from fastsubset._search.tableau import GlmTableau, Tableau
+from fastsubset._search.ties import order_models
 
 _TIE = 1e-11  # the share of the current RSS within which two moves tie
 
@@ -162,7 +165,7 @@ def walk_by_rules(
         _descend(walk, rule, sizes, add=method != "backward", drop=method != "forward")
 
     path, interrupted = _follow(problem, [partial(route, rule) for rule in rules], time_limit)
-    visited = _distinct(path.models, sizes)
+    visited = _visited(problem, path, sizes)
     kept, gap = np.zeros(len(visited.size), dtype=np.bool_), 0.0
     for rule in rules:
         scores = scores_of(rule, visited)
@@ -214,13 +217,22 @@ def walk_by_size(problem: Problem, sizes: range, top: int, method: str, time_lim
             _climb(walk, sizes, floating=method == "stepwise")
 
     path, interrupted = _follow(problem, [route], time_limit)
-    visited = _distinct(path.models, sizes)
+    visited = _visited(problem, path, sizes)
     order = np.lexsort((visited.rss, visited.size))
     ranks = np.arange(len(order)) - np.searchsorted(visited.size[order], visited.size[order])
     models = visited.take(order[ranks < top])
     return _conclude(
         models, _gap(problem, models.rss[models.size > 0] if models.size.any() else models.rss), path, interrupted
     )
+
+
+def offer_forward(problem: Problem, sizes: range, goal: Goal, seconds: float) -> None:
+    """Give the goal of an exact search what so long a forward walk finds."""
+    visited = walk_by_size(problem, sizes, 1, "forward", seconds)[0].models
+    with suppress(OutOfTime), limit(0.0):
+        for which in visited.which[goal.promising(visited)]:
+            goal.accept(fit_alone(problem, which))
+            check()
 
 
 def _climb(walk: Walk, sizes: range, floating: bool) -> None:
@@ -239,6 +251,12 @@ def _climb(walk: Walk, sizes: range, floating: bool) -> None:
 
 def _within(size: Ints, sizes: range) -> Bools:
     return (size >= sizes.start) & (size < sizes.stop)
+
+
+def _visited(problem: Problem, path: Path, sizes: range) -> Models:
+    """Those of these sizes. A backward walk that was cut above them all gives the forced terms."""
+    models = _distinct(path.models, sizes)
+    return models if len(models.size) or time_left() else _distinct(forced_model(problem), sizes)
 
 
 def _distinct(models: Models, sizes: range) -> Models:
