@@ -1,1 +1,1 @@
-"""Fit the network that chooses the term to branch on. docs/contributing.md has the commands."""
+"""Fit the branching network and the constants that steer the search. docs/fitting.md has the commands."""

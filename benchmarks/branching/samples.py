@@ -1,4 +1,4 @@
-"""What each choice at a node would have cost: the work in both of its branches, under the present network."""
+"""What each choice at a node would have cost: the work in both of its branches, under a given network."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,14 +10,15 @@ from fastsubset._kernels.advance import advance
 from fastsubset._kernels.lanes import SINGLES
 from fastsubset._kernels.layout import FREE, IN, OUT, PLANES
 from fastsubset._kernels.rating import TRAITS
-from fastsubset._search.goals import Goal
-from fastsubset._search.linear import LinearEngine, limits_of
+from fastsubset._search.linear import limits_of
 
-PER_TREE = 48  # nodes
-_MOST_WORK = 4e7  # under a sampled node, in the kernels' rough nanoseconds
+from .work import Solved, worker_with
+
+PER_TREE = 32  # nodes
+_MOST_WORK = 2e7  # under a sampled node, in the kernels' rough nanoseconds
 _FAVOUR = 0.7  # a node's chance is this power of the work under it, since large subtrees are few and matter more
-_BEST_RATED, _AT_RANDOM = 13, 7  # columns that are tried at a node,
-_DEAR = 1e6  # if each may take more work than this
+_BEST_RATED, _AT_RANDOM = 8, 4  # columns that are tried at a node,
+_DEAR = 3e5  # if each may take more work than this
 _CUT = 2.2  # times the work of the network's own choice, at which another is given up
 
 
@@ -31,8 +32,9 @@ class Sample(NamedTuple):
 class _Stepper:
     """A worker under fixed thresholds, so that its tree is the same each time."""
 
-    def __init__(self, engine: LinearEngine, goal: Goal) -> None:
-        self.worker = engine.worker(goal)
+    def __init__(self, network: np.ndarray, solved: Solved) -> None:
+        engine, goal, _ = solved
+        self.worker = worker_with(network, engine, goal)
         workspace, limits = self.worker._workspace, limits_of(goal.thresholds, engine.problem.total)
         self._arguments = engine.terms, engine.columns, limits, workspace, self.worker._strategy
         self.stack, self.tally = workspace.stack, workspace.stack.tally[0]
@@ -43,13 +45,15 @@ class _Stepper:
         advance(*self._arguments, work)
         self.tally["hits"] = 0
 
-    def steps(self) -> Iterator[bool]:
-        """Take the whole search step by step, and say of each whether the network chose a term in it."""
+    def start(self) -> None:
         self.worker.load(self._root)
-        while self.worker.busy:
-            self.traits[0] = -1.0
-            self.step(1.0)
-            yield self.traits[0] != -1.0
+        self.tally["work"] = 0
+
+    def chooses(self) -> bool:
+        """Take one step, and say whether the network chose a term in it."""
+        self.traits[0] = -1.0
+        self.step(1.0)
+        return self.traits[0] != -1.0
 
     def work_under(self, source: "_Stepper", state: np.ndarray, most: float) -> float:
         """Search a copy of the node that the source has just divided, with these states."""
@@ -67,24 +71,27 @@ class _Stepper:
         return float(self.tally["work"])
 
 
-def samples_of(rng: Generator, engine: LinearEngine, goal: Goal) -> Iterator[Sample]:
-    main, trial = _Stepper(engine, goal), _Stepper(engine, goal)
-    subtrees = {step: work for step, work in _subtrees(main) if work < _MOST_WORK}
+def samples_of(rng: Generator, network: np.ndarray, solved: Solved) -> Iterator[Sample]:
+    main, trial = _Stepper(network, solved), _Stepper(network, solved)
+    subtrees = {start: work for start, work in _subtrees(main) if work < _MOST_WORK}
     if count := min(PER_TREE, len(subtrees) // 3):
         chances = np.array(list(subtrees.values())) ** _FAVOUR
-        picked = set(rng.choice(list(subtrees), count, replace=False, p=chances / chances.sum()).tolist())
-        for step, _ in zip(range(max(picked) + 1), main.steps(), strict=False):
-            if step in picked:
-                yield _try_terms(rng, main, trial, _CUT * subtrees[step] + 2e4)
+        main.start()
+        for start in np.sort(rng.choice(list(subtrees), count, replace=False, p=chances / chances.sum())):
+            while main.tally["work"] <= start:  # in single steps as before, since hits that wait change the work
+                main.step(1.0)
+            yield _try_terms(rng, main, trial, _CUT * subtrees[start] + 2e4)
 
 
-def _subtrees(main: _Stepper) -> Iterator[tuple[int, float]]:
-    """Each step at which the network chose, with the work in both branches."""
-    above = []
-    for step, chose in enumerate(main.steps()):
+def _subtrees(main: _Stepper) -> Iterator[tuple[float, float]]:
+    """For each step at which the network chose, the work before it and the work in both branches."""
+    above, work = [], 0.0
+    main.start()
+    while main.worker.busy:
+        start, chose = work, main.chooses()
         level, work = int(main.tally["level"]), float(main.tally["work"])
         if chose:
-            above.append((level - 1, step, work))
+            above.append((level - 1, start, work))
         while above and above[-1][0] > level:
             _, first, before = above.pop()
             yield first, work - before

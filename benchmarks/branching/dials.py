@@ -1,0 +1,85 @@
+"""The kernels' constants, made adjustable in this process so that a trial needs no compilation."""
+
+import re
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+from numba import njit, types
+from numba.core.imputils import lower_constant
+
+from fastsubset._kernels import backward, bound, branching, layout, relax
+from fastsubset._kernels.compile import _OPTIONS
+from fastsubset._search import linear
+
+Values = dict[str, float]
+
+MODULES = backward, bound, branching, relax
+_CONSTANT = re.compile(r"^([A-Z_]+)( = )([\d.]+)(?=  #|$)", re.MULTILINE)
+_BEND = re.compile(r"^    (bend)(: float = )([\d.]+)", re.MULTILINE)
+
+
+class _Float(float):
+    cell: np.ndarray
+
+
+class _Int(int):
+    cell: np.ndarray
+
+
+def dial(value: float) -> _Float | _Int:
+    """A number that compiled code reads from its `cell` at each use."""
+    number = _Int(value) if isinstance(value, int) else _Float(value)
+    number.cell = np.array([value])
+    return number
+
+
+@lower_constant(types.int64)
+@lower_constant(types.float64)
+def _lower(context, builder, kind, value):
+    held = context.get_value_type(kind)
+    if isinstance(value, _Float | _Int):
+        return builder.load(
+            builder.inttoptr(context.get_constant(types.uintp, value.cell.ctypes.data), held.as_pointer())
+        )
+    return held(kind.cast_python_value(value).item())
+
+
+def _homes() -> dict[str, ModuleType]:
+    return {name: module for module in MODULES for name, *_ in _CONSTANT.findall(_source(module).read_text("utf-8"))}
+
+
+def _source(module: ModuleType) -> Path:
+    return Path(module.__file__)
+
+
+def present() -> Values:
+    """Every number that the modules name, and the strategy's `bend`."""
+    return {name: getattr(module, name) for name, module in _homes().items()} | {"bend": linear.STRATEGY.bend}
+
+
+class Dials:
+    """Make this before any search: a kernel that has been compiled keeps its constants."""
+
+    def __init__(self) -> None:
+        self._dials = {}
+        for name, module in _homes().items():
+            self._dials[name] = dial(getattr(module, name))
+            setattr(module, name, self._dials[name])
+        linear.advance = njit(**_OPTIONS)(linear.advance.py_func)  # not cached, since it holds addresses
+
+    def set(self, values: Values) -> None:
+        for name, number in self._dials.items():
+            number.cell[0] = values[name]
+        linear.STRATEGY = linear.STRATEGY._replace(bend=values["bend"])
+
+
+def rewritten(source: str, values: Values) -> str:
+    for pattern in (_CONSTANT, _BEND):
+        source = pattern.sub(lambda m: m[0].removesuffix(m[3]) + str(values.get(m[1], m[3])), source)
+    return source
+
+
+def write(values: Values) -> None:
+    for path in map(_source, (*MODULES, layout)):
+        path.write_text(rewritten(path.read_text("utf-8"), values), "utf-8")
