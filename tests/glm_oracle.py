@@ -124,8 +124,10 @@ class GlmOracle(Oracle):
         X, eta = self.design(terms), self.glm(terms)[1]
         mean = expit(eta) if self.family == "binomial" else np.exp(eta)
         variance = mean * expit(-eta) if self.family == "binomial" else mean
+        kept = ~separated_rows(self.family, X, self.response) if self.glm(terms)[2] else np.ones(self.n, bool)
         scores = X * (self.weights * (self.response - mean))[:, None]
-        return np.trace(np.linalg.pinv(X.T @ (X * (self.weights * variance)[:, None])) @ scores.T @ scores)
+        root = np.linalg.pinv((X * np.sqrt(self.weights * variance)[:, None])[kept], rcond=1e-11)
+        return np.sum((scores[kept] @ root) ** 2)
 
 
 def respond(rng, family, eta, trials=1):
