@@ -47,7 +47,7 @@ def draw_table(seed):
     return frame, options | {"family": family, "max_size": len(y) - 1}, oracle
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", [*range(10), 65, 117])
 def test_sparse_tables_against_brute_force(seed, monkeypatch):
     frame, options, oracle = draw_table(seed)
     fits = {fit.terms: fit for fit in oracle.models()}
@@ -98,6 +98,7 @@ def test_grouping_binomial_rows_is_listing_them(seed):
     np.testing.assert_allclose(one.best().se, two.best().se, rtol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:::statsmodels")
 def test_a_saturated_model_prints_predicts_exports_and_refits():
     successes = np.array([30, 72, 67, 14])
     frame = pd.DataFrame({"A": list("aabb"), "B": list("xyxy"), "s": successes, "f": 100 - successes})

@@ -14,7 +14,7 @@ from fastsubset._search.glm import fit_glms
 
 SCALES = ("response", "link")
 _UNBOUNDED = 1e5  # times the standard error that the size of the data would lead one to expect
-_ENDLESS = 1e8  # the same for a direction without an estimate, where those of many models are summed
+_ENDLESS = 1e10  # the length given to a direction without an estimate, so that a small share of it is unbounded too
 
 
 class Kept(NamedTuple):
@@ -53,11 +53,12 @@ def is_unbounded(problem: Problem, rows: Floats, variance: Floats) -> Bools:
     return np.asarray(variance * problem.total * problem.unit > _UNBOUNDED**2 * usual)
 
 
-def endless_part(problem: GlmProblem, root: Floats) -> Floats:
-    """The columns of these roots along which coefficients have no estimate, at a length that a sum can bear."""
+def endless_part(problem: Problem, root: Floats) -> Floats:
+    """The columns of these roots along which coefficients have no estimate, all at one length."""
+    assert isinstance(problem, GlmProblem)
     squares = root[:, 0] ** 2 + np.sum(root[:, 1:] ** 2, axis=1) / problem.weight_sum
     length = np.sqrt(squares * problem.total * problem.unit)
-    return np.asarray(root * ((length > _UNBOUNDED) / np.maximum(length / _ENDLESS, 1.0))[:, None])
+    return np.asarray(root * ((length > _UNBOUNDED) * _ENDLESS / np.maximum(length, 1.0))[:, None])
 
 
 @dataclass(frozen=True)
@@ -85,4 +86,7 @@ class GlmFit(Fit):
     def _variance(self, rows: Floats) -> Floats:
         """Of combinations of the coefficients; inf for those that separation leaves without a finite estimate."""
         variance = np.sum((rows @ self.kept.root) ** 2, axis=1)
-        return np.where(self.kept.separated & is_unbounded(self.problem, rows, variance), np.inf, variance)
+        if self.kept.separated:
+            endless = rows @ endless_part(self.problem, self.kept.root[None])[0]
+            variance[is_unbounded(self.problem, rows, np.sum(endless**2, axis=1))] = np.inf
+        return variance

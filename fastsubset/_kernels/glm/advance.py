@@ -24,7 +24,7 @@ from ..layout import (
     Strategy,
     Terms,
 )
-from ..memory import copy, pointers
+from ..memory import copy, halted, pointers
 from ..opening import open_node
 from ..states import decide, end_unreachable_sizes, is_constrained, narrow, offer, reach, start_sizes
 from .fit import take_basis
@@ -138,7 +138,7 @@ def _open(context: Context, node: Node) -> int:
     head.low, head.high, head.floor = 0, sample.p + 3, 0.0  # so that least squares neither prunes nor walks forward
     choice = open_node(terms, context.columns, context.factor, node, context.no_limits, scratch, context.strategy)
     head.low, head.high, head.floor, head.base, head.slope, head.slack, head.blur = low, high, floor, 0, 0, 0, 0
-    if choice == DEAD:
+    if choice == DEAD or halted(newton.halt):
         return DEAD
     rank, count = head.size + head.free, int(sample.intercept)
     newton.source[0] = sample.p
@@ -242,7 +242,7 @@ def _visit(context: Context, node: Node) -> int:
     only_ties = _narrow(terms, node, context.limits, scratch)
     if head.low <= head.high and (note.void or note.moved or head.high == note.rank):
         only_ties = _bound(context, node)
-    if head.low > head.high:
+    if head.low > head.high or halted(context.newton.halt):
         return DEAD
     if _is_walked(node, free, context.tactics):
         head.kind, head.walking = UNOPENED, True
@@ -281,7 +281,7 @@ def advance(
     )
     tally, progress = stack.tally[0], newton.progress[0]
     stop = tally.work + budget
-    while tally.level >= 0 and tally.work < stop and tally.hits < hits.capacity:
+    while tally.level >= 0 and tally.work < stop and tally.hits < hits.capacity and not halted(newton.halt):
         node, choice, progress.work = node_at(terms, stack, tally.level), DEAD, 100.0
         if node.head.low <= node.head.high:
             choice = _open(context, node) if node.head.kind == UNOPENED else _visit(context, node)

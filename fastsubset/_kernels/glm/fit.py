@@ -7,7 +7,7 @@ from ..compile import entry, kernel
 from ..elementary import clear
 from ..lanes import DOUBLES, copy_lanes, load, total, zeros
 from ..layout import IN, Columns, Factor, Terms
-from ..memory import Pointer, at, copy, pointers
+from ..memory import Pointer, at, copy, halted, pointers
 from ..qr import has_idle_term, span, take
 from .layout import CONVERGED, DEVIANCE, GOING, HEAD, PARKED, SEPARATED, STATUS, TRACE, UNSETTLED, Newton, Sample
 from .newton import begin, find_step, recall, restore, rounding, take_step
@@ -17,6 +17,7 @@ _NEGLIGIBLE = 1e-14  # of a typical row's deviance
 _SETTLED = 1e-16  # of the unit: a decrement that ends a fit
 _STALLED = 1e-11  # of that and the deviance: one that ends it if it will not fall further
 _VANISHED = 10 * _STALLED  # a separated model that leaves less fits exactly in the limit
+_FAINT = 1e-12  # of a typical row's deviance: a gain that is small, yet not lost in the other rows' rounding
 _HALVINGS = 100
 _PATIENCE = 8  # steps
 _ENDLESS = 1e8  # stands for the standard error along a direction that separates rows
@@ -49,15 +50,21 @@ def take_basis(
 
 
 @kernel
+def _is_fleeing(sample: Sample, newton: Newton) -> bool:
+    """Whether the step takes some row far. On its way to infinity, a row's η moves by 1 or more in every step."""
+    for row in range(sample.n):  # noqa: SIM110
+        if abs(newton.change[row]) > 0.5 + 1e-3 * abs(newton.eta[row]):
+            return True
+    return False
+
+
+@kernel
 def _is_separated(sample: Sample, newton: Newton) -> bool:
     """Whether, with nothing left to gain, some rows are still on their way to infinity, or have arrived."""
     for index in range(newton.progress[0].count):
         if newton.role[index] == PARKED:
             return True
-    for row in range(sample.n):  # noqa: SIM110
-        if abs(newton.change[row]) > 0.5 + 1e-3 * abs(newton.eta[row]):
-            return True
-    return False
+    return newton.progress[0].fled != 0 or _is_fleeing(sample, newton)
 
 
 @kernel
@@ -73,6 +80,8 @@ def _iterate(sample: Sample, newton: Newton) -> int:
     small = progress.decrement < _STALLED * min(sample.unit + before, 1.0) + noise
     gained = before - progress.deviance >= 0.1 * progress.decrement + noise or progress.decrement < 0.5 * previous
     progress.stalled += small and not gained
+    if progress.decrement < _FAINT * sample.unit / sample.n + sample.blur**2 and not progress.fled:
+        progress.fled = _is_fleeing(sample, newton)
     if small and (not moved or progress.stalled > _PATIENCE):
         return SEPARATED if _is_separated(sample, newton) else CONVERGED
     return GOING if moved else UNSETTLED
@@ -83,6 +92,8 @@ def _trace(sample: Sample, newton: Newton) -> float:
     """The trace of the inverse Hessian times the scores' outer products. It overwrites `change`."""
     progress, sums = newton.progress[0], zeros(newton.eta)
     for index in range(progress.count):
+        if halted(newton.halt):
+            break
         clear(newton.change, sample.stride)
         combine(sample, newton, at(newton.root, index * progress.stride), index + 1, newton.change)
         for row in range(0, sample.stride, DOUBLES):
@@ -117,13 +128,13 @@ def fit(
     sample, newton, fits = pointers(sample_), pointers(newton_), pointers(fits_)
     progress, model, end, going = newton.progress[0], 0, 0, fits.going
     progress.work = 0.0
-    while model < fits.models and end < fits.room and progress.work <= budget:
+    while model < fits.models and end < fits.room and progress.work <= budget and not halted(newton.halt):
         if not going:
             rank = take_basis(terms, columns, factor, sample, newton, at(fits.which, model * terms.p))[0]
             for index in range(sample.intercept + rank):
                 newton.beta[index] = sample.start if newton.source[index] == sample.p else 0.0
             begin(sample, newton, sample.intercept + rank, _NEGLIGIBLE, 0.0)
-            progress.steps, progress.stalled, progress.decrement = 0, 0, math.inf
+            progress.steps, progress.stalled, progress.fled, progress.decrement = 0, 0, 0, math.inf
         status = _iterate(sample, newton) if progress.steps < fits.steps else UNSETTLED
         progress.steps, going = progress.steps + 1, status == GOING
         if not going:

@@ -33,6 +33,7 @@ PROGRESS = np.dtype(
         ("stride", np.int64),  # of its square matrices
         ("steps", np.int64),  # of an exact fit
         ("stalled", np.int64),  # those of them that got nowhere
+        ("fled", np.int64),  # rows were on their way to infinity when next to nothing was left to gain
         ("deviance", np.float64),
         ("decrement", np.float64),  # what the step would gain if the deviance were quadratic
         ("condition", np.float64),  # the trace of the inverse Hessian, scaled to a unit diagonal
@@ -92,6 +93,7 @@ class Newton(NamedTuple):
     weight: Pointer  # that, times the row's weight
     recalled: Pointer  # 1 for a row that stays in the steps although it is negligible
     spare: Pointer  # the REPLACED columns, and after the last column the working residual
+    halt: Pointer  # once it is set, the kernels hurry to return, and what they leave is of no use
 
 
 class Anchors(NamedTuple):

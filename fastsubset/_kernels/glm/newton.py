@@ -12,7 +12,7 @@ from fastsubset._problem import NOISE_FACTOR
 from ..compile import inline, kernel
 from ..elementary import clear
 from ..lanes import DOUBLES, below, copy_lanes, larger, load, magnitude, padded, store, subtract, total, zeros
-from ..memory import Pointer, at
+from ..memory import Pointer, at, halted
 from .families import respond
 from .layout import PARKED, PLAIN, REPLACED, Newton, Sample
 from .products import EVERY, column, combine, cross_products
@@ -122,6 +122,8 @@ def _factorise(sample: Sample, newton: Newton) -> None:
     clear(newton.transposed, count * stride)
     progress.condition = 1.0
     for index in range(count):
+        if halted(newton.halt):
+            return
         newton.noise[index], attempts = NOISE_FACTOR * EPSILON * math.sqrt(hessian[index * (stride + 1)]), 0
         left, involved, blur = _regress(newton, index)
         while not involved < WORST_INFLATION * left and hessian[index * (stride + 1)] > blur**2 and attempts < 4:
@@ -181,7 +183,7 @@ def find_step(sample: Sample, newton: Newton) -> None:
 def take_step(sample: Sample, newton: Newton, negligible: float, damping: float, halvings: int) -> bool:
     """Go as far along the step as lowers the deviance. False if no part of it does."""
     progress, length = newton.progress[0], 1.0
-    for _ in range(halvings):
+    for _ in range(0 if halted(newton.halt) else halvings):
         deviance = _weigh(sample, newton, length, negligible, damping)
         if deviance <= progress.deviance - 0.1 * length * progress.decrement + rounding(sample, progress.deviance):
             subtract(newton.eta, -length, newton.change, 0, sample.stride)

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..compile import inline, kernel
 from ..lanes import DOUBLES, load, store, total, zeros
-from ..memory import Pointer, at
+from ..memory import Pointer, at, halted
 from .layout import PLAIN, Newton, Sample
 
 EVERY = -1
@@ -66,6 +66,8 @@ def cross_products(sample: Sample, newton: Newton, only: int) -> None:
     for chunk in range(0, sample.stride, _CHUNK):
         stop = min(chunk + _CHUNK, sample.stride)
         for top in range(0, progress.count + 1, 4):
+            if halted(newton.halt):
+                return
             a = _four(sample, newton, top)
             for left in range(0, top + 1, 4):
                 if only != EVERY and top != block and left != block:

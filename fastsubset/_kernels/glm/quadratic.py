@@ -4,7 +4,7 @@ from ..compile import inline, kernel
 from ..elementary import clear
 from ..lanes import DOUBLES, copy_lanes, load, padded, store
 from ..layout import OUT, Node, Scratch, Terms
-from ..memory import Pointer, at
+from ..memory import Pointer, at, halted
 from ..update import eliminate, remove
 from .dual import dual_bound, near_bound, overshoot
 from .layout import NO_ANCHOR, PARKED, PLAIN, REPLACED, Anchors, Newton, Sample, Tactics
@@ -97,7 +97,7 @@ def refit(
     note.void = note.moved = False
     beta, replaced = at(anchors.beta, level * padded(sample.p + 1, DOUBLES)), False
     clear(beta, sample.p + 1)
-    for index in range(count):
+    for index in range(0 if halted(newton.halt) else count):
         row = at(node.matrix, index * head.stride)
         mix(row, newton.root, progress.stride, at(newton.transposed, index * progress.stride), count)
         node.value[index] = beta[node.term[index]] = newton.beta[index] + newton.step[index] * feasible

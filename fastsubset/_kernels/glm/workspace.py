@@ -20,6 +20,7 @@ def new_newton(sample: Sample, most: int) -> Newton:
             *aligned(4 * side * side).reshape(4, -1),
             *aligned(6 * sample.stride).reshape(6, -1),
             aligned(side * sample.stride),
+            np.zeros(1, np.uint8),
         ]
     )
 

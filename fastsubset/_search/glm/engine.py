@@ -1,13 +1,11 @@
 """The engine for binomial and Poisson models."""
 
-import math
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
-from fastsubset._clock import OutOfTime, deadline, overtime
+from fastsubset._clock import halt_flag, watched
 from fastsubset._families import POISSON
 from fastsubset._glm_problem import GlmProblem
 from fastsubset._kernels.glm.advance import advance
@@ -42,9 +40,6 @@ class GlmEngine:
         return GlmFitter(self.packed, self.problem.total)
 
     def warm_start(self, goal: Goal, spare: float = 0.0) -> Iterator[None]:
-        if deadline() < math.inf:  # a search that is cut short needs some answer, and this is the cheapest
-            with suppress(OutOfTime), overtime():
-                goal.accept(self.fitter().valid(self.problem.forced[None]))
         if self.sizes[-1] > 1 and self.problem.terms > _FEW_TERMS:
             yield from warm_start(self.problem, self.packed, self.sizes, goal)
 
@@ -110,9 +105,16 @@ class GlmWorker(StackWorker):
         if self._limits is None or self._limits[0] is not thresholds:
             self._limits = thresholds, limits_of(thresholds, self._engine.problem.total)
         limits = self._limits[1], self._no_limits
-        advance(self._problem, limits, self._workspace, self._strategy, TACTICS, 1e9 * seconds)
+        watched(partial(self._visit, limits, seconds), self._engine.packed.step_work)
         hits, self._tally["hits"] = self._tally["hits"], 0
         return np.array(self._workspace.hits.which[:hits], np.bool_)
+
+    def _visit(self, limits: tuple[Limits, Limits], seconds: float) -> None:
+        space, halt = self._workspace, halt_flag()
+        if space.newton.halt is not halt:
+            space = space._replace(factor=space.factor._replace(halt=halt), newton=space.newton._replace(halt=halt))
+            self._workspace = space
+        advance(self._problem, limits, space, self._strategy, TACTICS, 1e9 * seconds)
 
 
 @cache

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsubset._clock import OutOfTime, check, time_left
+from fastsubset._clock import OutOfTime, check, halt_flag, time_left, watched
 from fastsubset._errors import DataError
 from fastsubset._families import Family
 from fastsubset._glm_problem import GlmFits, GlmProblem
@@ -65,9 +65,10 @@ class GlmFitter(Fitter):
     def records(self, which: Bools, timed: bool = True) -> list[Floats]:
         """If `timed`, the clock can cut a fit short."""
         records: list[Floats] = []
-        if timed and any(row.tobytes() not in self.packed.records for row in which[:1]):
+        timed = timed and bool(which.any())  # the model without terms is cheap, and an answer when there is no other
+        if timed and which[0].tobytes() not in self.packed.records:
             check()
-        for step in self.steps(which):
+        for step in self.steps(which, timed):
             records += step
             if timed and len(records) < len(which):
                 check()
@@ -83,7 +84,7 @@ class GlmFitter(Fitter):
                 break
         return Models(models.which[: len(records)], models.size[: len(records)], self.outcomes(records).deviance)
 
-    def steps(self, which: Bools) -> Iterator[list[Floats]]:
+    def steps(self, which: Bools, timed: bool = True) -> Iterator[list[Floats]]:
         """The models' records in order: after each short step, those that are new. Nothing else may use the fitter."""
         which = np.array(which, np.bool_, order="C")
         found = [self.packed.records.get(row.tobytes()) for row in which]
@@ -91,7 +92,7 @@ class GlmFitter(Fitter):
         queue, done, given, going = which[lacking], 0, 0, False
         while given < len(found):
             if done < len(lacking):
-                for record in self._fit_some(queue[done:], going):
+                for record in self._fit_some(queue[done:], going, timed):
                     found[lacking[done]], done = record, done + 1
                 going = bool(self._newton.progress["steps"][0])
             before, given = given, lacking[done] if done < len(lacking) else len(found)
@@ -101,9 +102,9 @@ class GlmFitter(Fitter):
         heads = np.array([record[:HEAD] for record in records]).reshape(-1, HEAD).T
         return Outcomes(np.maximum(heads[DEVIANCE], RSS_FLOOR) * self._total, heads[STATUS] == SEPARATED, heads[TRACE])
 
-    def solve(self, which: Bools, timed: bool = True) -> tuple[Outcomes, Floats]:
+    def solve(self, which: Bools) -> tuple[Outcomes, Floats]:
         """One model's outcome, and its coefficient for each of the sample's columns."""
-        (record,), beta = self.records(which[None], timed), np.zeros(self.packed.sample.p + 1)
+        (record,), beta = self.records(which[None]), np.zeros(self.packed.sample.p + 1)
         count = round((len(record) - HEAD + 1) ** 0.5) - 1
         beta[record[HEAD : HEAD + count].astype(np.int64)] = record[HEAD + count : HEAD + 2 * count]
         return self.outcomes([record]), beta
@@ -112,10 +113,16 @@ class GlmFitter(Fitter):
         sample = self.packed.sample
         return np.asarray(beta @ sample.values.reshape(-1, sample.stride) + sample.offset)[: sample.n]
 
-    def _fit_some(self, which: Bools, going: bool) -> list[Floats]:
+    def _fit_some(self, which: Bools, going: bool, timed: bool) -> list[Floats]:
         packed, ends = self.packed, np.empty(min(len(which), _ROOM), np.int64)
         fits = Fits(len(which), MAX_STEPS, which.view(np.uint8), going, ends, self._buffer, _ROOM)
-        count = fit(packed.terms, packed.columns, self.factor, packed.sample, self._newton, fits, _BUDGET)
+
+        def run() -> int:
+            halt = halt_flag() if timed else self._newton.halt
+            factor, newton = self.factor._replace(halt=halt), self._newton._replace(halt=halt)
+            return int(fit(packed.terms, packed.columns, factor, packed.sample, newton, fits, _BUDGET))
+
+        count = watched(run, packed.step_work) if timed else run()
         bounds = [0, *ends[:count].tolist()]
         block = self._buffer[: bounds[-1]].copy()
         records = [block[start:end] for start, end in pairwise(bounds)]
@@ -168,7 +175,7 @@ def glm_problem(problem: Problem, family: Family, thorough: bool = False) -> Glm
         unit=min(float(problem.n) / scale, 1.0),
         amounts=bool((rows.weights == 1).all() and fractional(rows.y).any()),
     )
-    null, beta = GlmFitter(pack(rough), scale).solve(np.zeros(problem.terms, np.bool_), timed=False)
+    null, beta = GlmFitter(pack(rough), scale).solve(np.zeros(problem.terms, np.bool_))
     total = float(null.deviance[0])
     if total <= RSS_FLOOR * scale or null.separated[0]:
         raise DataError("The model without terms fits the response exactly, so there is nothing to explain.")

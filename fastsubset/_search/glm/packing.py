@@ -33,6 +33,11 @@ class Packed(NamedTuple):
     scales: Floats
     records: Records
 
+    @property
+    def step_work(self) -> float:
+        """About the most nanoseconds that one Newton step takes."""
+        return 0.02 * self.sample.n * self.sample.p * min(self.sample.p, self.sample.n)
+
 
 def pack(problem: GlmProblem) -> Packed:
     if "packed" not in problem.memo:
