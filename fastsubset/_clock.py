@@ -28,6 +28,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 GRACE = 0.3  # seconds
+_SHARE_GRACE = 0.05  # seconds, for a limit that is set in overtime: there may be many, one after another
 SHORT = 2e7  # multiply-adds in a kernel that are not worth a thread
 PANEL = 2e9  # multiply-adds in one call of BLAS or LAPACK
 _COPY = 400  # multiply-adds that take as long as moving one number to fresh memory, across strides
@@ -46,6 +47,7 @@ class _Clock:
 
     def __init__(self, end: float, outer: "_Clock | None") -> None:
         self.end = end
+        self.grace = _SHARE_GRACE if _in_overtime.get() else GRACE
         self.events: set[str] = set()
         self.chain: tuple[_Clock, ...] = () if outer is None else outer.chain
         self.pauses: list[float] = []
@@ -63,7 +65,7 @@ _NEVER = np.zeros(1, np.uint8)
 _clock = ContextVar[_Clock | None]("clock", default=None)
 _halt = ContextVar("halt", default=_NEVER)
 _watching = ContextVar[_Clock | None]("watching", default=None)  # the clock that a waiting thread has its eye on
-_grace = ContextVar("grace", default=GRACE)
+_in_overtime = ContextVar[tuple[_Clock, ...]]("overtime", default=())
 
 
 def _chain() -> tuple[_Clock, ...]:
@@ -102,18 +104,26 @@ def stop() -> None:
 
 def check() -> None:
     """Raise `OutOfTime` if the grace is over, or if the thread that waits for this one has had enough."""
-    if _halt.get()[0] or time.monotonic() > deadline() + _grace.get():
+    if _halt.get()[0]:
         raise OutOfTime
+    now = time.monotonic()
+    for clock in _chain():
+        if (
+            now > clock.end
+            and not clock.pauses
+            and now > clock.end + clock.grace + GRACE * (clock in _in_overtime.get())
+        ):
+            raise OutOfTime
 
 
 @contextmanager
 def overtime() -> Iterator[None]:
-    """A second grace, for the step that makes an answer of what was found."""
-    token = _grace.set(2 * GRACE)
+    """A second grace, for the step that makes an answer of what was found. Limits set within it get little."""
+    token = _in_overtime.set(_chain())
     try:
         yield
     finally:
-        _grace.reset(token)
+        _in_overtime.reset(token)
 
 
 @contextmanager

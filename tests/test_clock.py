@@ -51,7 +51,7 @@ def spin():
 
 
 def test_a_watched_function_is_halted_and_leaves_no_thread(monkeypatch):
-    monkeypatch.setattr(_clock, "_grace", _clock.ContextVar("grace", default=0.0))
+    monkeypatch.setattr(_clock, "GRACE", 0.0)
     before = set(threading.enumerate())
     with pytest.raises(_clock.OutOfTime), _clock.limit(0.01):
         _clock.watched(spin)

@@ -67,6 +67,8 @@ def inverse_diagonal(root: Floats) -> Floats:
 
 def divided(matrix: Floats, divisors: Floats) -> Floats:
     """Each column by its own, in C order."""
+    if matrix.size <= TILE**2:
+        return np.divide(matrix, divisors, order="C")
     result = np.empty(matrix.shape)
     for part in stripes(*matrix.shape):
         np.divide(matrix[part], divisors, out=result[part])

@@ -135,6 +135,7 @@ class _Run:
         for _ in () if team.done else self._engine.warm_start(self._goal, spare):
             if not time_left():
                 break
+            self._warn_if_long()
         if not team.done and (controls.executor is None or controls.time_limit is not None):  # a cut needs some answer
             team.run_alone(min(ALONE, time_left()), to_keep=self.checkpoint is not None)
         if not team.done and controls.executor is not None:
@@ -157,13 +158,14 @@ class _Run:
                         self._sharpen(SHARPENING * (time.monotonic() - sharpened))
                         sharpened = time.monotonic()
                     progress.show(self.nodes, self._status())
-                elif not crew.done and time.monotonic() - self._began >= QUIET and is_first("long search"):
-                    _log.warning(
-                        "Still searching after %.0f s: %s. Set time_limit, or press Ctrl-C, for the best so far.",
-                        time.monotonic() - self._began,
-                        self._status(),
-                    )
+                elif not crew.done:
+                    self._warn_if_long()
         self._sharpen(time_left())
+
+    def _warn_if_long(self) -> None:
+        if (seconds := time.monotonic() - self._began) >= QUIET and not self._progress.visible and is_first("warning"):
+            message = "Still searching after %.0f s: %s. Set time_limit, or press Ctrl-C, for the best so far."
+            _log.warning(message, seconds, self._status())
 
     def _status(self) -> str:
         return f"{self._goal.summary()}, gap {self.gap(self.open_tasks()):.3g}"

@@ -35,7 +35,7 @@ class Team:
         return sum(worker.nodes for worker in self._workers)
 
     def open_tasks(self) -> list[Task]:
-        return self._queue + [task for worker in self._workers for task in worker.open_tasks()]
+        return self._queue + [task for worker in self._workers if worker.busy for task in worker.open_tasks()]
 
     def assign(self, tasks: list[Task]) -> None:
         """Replace all the open tasks. The last is searched first."""
