@@ -23,6 +23,7 @@ from fastsubset._search.averaging import (
     list_models,
     reach_level,
     weigh_all,
+    with_sums,
 )
 from fastsubset._search.selection import compile_scored
 from fastsubset._steps import (
@@ -74,6 +75,8 @@ def average(
     shrinkage = _shrinkage(value, design.problem)
     warn_of_redundancy(design)
     covered, score = _cover(setting, value, shrinkage, scope, sampling, request)
+    if covered.summed is None and len(covered.found.models.size) and not isinstance(design.problem, GlmProblem):
+        covered = with_sums(covered, replace(design.problem, rows=None), shrinkage, score(covered.found.models))
 
     origin, models = origin_of(design, request, covered.found, fitted=False, cap=setting.cap), covered.found.models
     rating = Rating(value, score(models), 0, by_rss=not isinstance(value, ColumnCriterion))
@@ -89,11 +92,9 @@ def average(
     if covered.interrupted:
         raise interrupt_with(mixed)
     if not mixed.converged:
-        message = (
-            f"The chains have not converged: the largest Monte Carlo error is {mixed.mc_error.max():.2g}, and R-hat "
-            f"is {mixed.rhat:.4g}. The true errors may be larger. Allow a longer time_limit, or set max_size."
-        )
-        warn(message)
+        errors = f": the largest Monte Carlo error is {mixed.mc_error.max():.2g}, and R-hat is {mixed.rhat:.4g}"
+        doubt = f"{errors}. The true errors may be larger" if covered.chains else ", so the set's edge may be far off"
+        warn(f"The chains have not converged{doubt}. Allow a longer time_limit, or set max_size.")
     return mixed
 
 
@@ -134,7 +135,7 @@ def _cover(
             compile_scored(problem)  # before the clock starts
     else:
         rule = ByRss(criterion.bind(setting), problem.total)
-        if isinstance(rule.rule, Logarithmic) and rule.rule.surcharge is None and scope.delta == float("inf"):
+        if isinstance(rule.rule, Logarithmic) and scope.delta == float("inf"):
             target = Target(replace(problem, rows=None), sizes, rule.rule, shrinkage)
             if scope.is_all:
                 return weigh_all(target, request.top, sampling, controls), rule.score

@@ -83,8 +83,11 @@ def draw(seed):
         return drawn.draw(seed)
 
 
-def assert_same_average(mixed, expected, oracle, rtol=1e-8):
-    """Every sum and the table. A coefficient may be off by `rtol` of its standard error."""
+def assert_same_average(mixed, expected, oracle, rtol=1e-8, ties=False):
+    """Every sum and the table. A coefficient may be off by `rtol` of its standard error.
+
+    With `ties` the table is whole, and models of equal weight may come in any order.
+    """
     assert mixed.exact
     assert mixed.count == len(expected.fits)
     np.testing.assert_allclose(mixed.inclusion, expected.inclusion, rtol=rtol, atol=1e-200)
@@ -96,6 +99,7 @@ def assert_same_average(mixed, expected, oracle, rtol=1e-8):
         unit = np.where(true_se > 0, true_se + np.abs(true_coef), 1.0)
         np.testing.assert_allclose(coef / unit, true_coef / unit, rtol=0, atol=rtol)
     table = mixed.table
-    assert list(table["terms"]) == [fit.terms for fit in expected.fits[: len(table)]]
+    arrange = set if ties else list
+    assert arrange(table["terms"]) == arrange(fit.terms for fit in expected.fits[: len(table)])
     np.testing.assert_allclose(table["weight"], expected.weights[: len(table)], rtol=rtol, atol=1e-200)
     np.testing.assert_allclose(table["delta"], (expected.scores - expected.scores[0])[: len(table)], atol=100 * rtol)

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from average_oracle import draw
+from average_problems import orthogonal
 from oracle import base, correlated
 
 import fastsubset as fs
-from fastsubset._search.averaging import compile_sampler, compile_sums, sampling, scope
+from fastsubset._search.averaging import compile_sampler, compile_sums, sampling, scope, walker
 
 pytestmark = pytest.mark.filterwarnings("ignore:Redundant terms")
 
@@ -75,9 +76,10 @@ def test_the_screen_rejects_only_what_the_fit_would(kind, monkeypatch):
     if kind == "powers":
         t = np.linspace(1, 2, 40)
         X, y = t[:, None] ** np.arange(1, 10), np.sin(6 * t) + 0.001 * y
+    monkeypatch.setattr(sampling._Team, "_batch", 100)  # the rounds would otherwise follow the work
     screened = fs.average(X, y, method="sample", tolerance=0.05, **options)
-    new_screen = sampling.new_screen
-    monkeypatch.setattr(sampling, "new_screen", lambda *given: new_screen(*given)._replace(least=np.inf))
+    new_screen = walker.new_screen
+    monkeypatch.setattr(walker, "new_screen", lambda *given: new_screen(*given)._replace(least=np.inf))
     assert screened.coefficients.equals(fs.average(X, y, method="sample", tolerance=0.05, **options).coefficients)
 
 
@@ -96,17 +98,19 @@ def test_chains_that_disagree_give_a_warning(monkeypatch):
     assert "have not converged" in str(mixed)
 
 
-def test_chains_that_agree_on_one_of_two_narrow_peaks_have_not_converged(monkeypatch):
-    monkeypatch.setattr(sampling, "_PATIENCE", 3e8)
-    X, y, e, rng = base(0, 40, 14)
-    X[:, 6:12] = X[:, :6] @ rng.standard_normal((6, 6)) + rng.standard_normal((40, 6))
-    X[:, 11] = X[:, :6].sum(axis=1) - X[:, 6:11].sum(axis=1)  # two disjoint models fit closely
-    y = X[:, :6].sum(axis=1) + 1e-4 * e
-    exact = fs.average(X, y, max_size=6)
-    assert exact.table["weight"][1] > 0.3
-    with pytest.warns(fs.FastSubsetWarning, match="not converged"):
-        mixed = fs.average(X, y, max_size=6, method="sample", tolerance=0.02)
-    assert ((mixed.inclusion - exact.inclusion).abs() <= 4 * mixed.mc_error).all()
+def test_a_set_whose_edge_rests_on_such_chains_has_not_converged(monkeypatch):
+    monkeypatch.setattr(sampling, "_PATIENCE", 1e8)
+    with pytest.warns(fs.FastSubsetWarning, match="edge may be far off"):
+        mixed = fs.average(*correlated(3, 60, 12), within="80%", method="sample", tolerance=1e-5)
+    assert not mixed.converged
+
+
+def test_the_total_weight_where_no_model_is_drawn_twice():
+    Q = orthogonal(np.random.default_rng(0), 5000, 61)
+    y = Q[:, 60] + Q[:, :60] @ np.linspace(0, 2.5, 60) / np.sqrt(5000)
+    mixed = fs.average(Q[:, :60], y, "aic", tolerance=0.01)
+    odds = np.exp(np.linspace(0, 2.5, 60) ** 2 / 2 - 1)  # with so many rows the terms are all but independent
+    assert mixed.table["weight"][0] == pytest.approx(np.prod(np.maximum(odds, 1) / (1 + odds)), rel=0.3)
 
 
 @pytest.mark.filterwarnings("ignore:The chains")

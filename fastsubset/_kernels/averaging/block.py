@@ -18,7 +18,6 @@ from .layout import NEVER, Block, Sums, Tail, Weighting
 from .tail import arrange, ascend, descend, entry, score, weigh
 
 INVALID, DEPENDENT = -1, -2  # a fixed term is idle; a free column adds no rank, or a free term decides validity
-AMPLIFICATION = 1e6  # the most by which a tail may multiply the rounding error of an RSS
 _HEADROOM = 30.0  # a new peak is set this much too high, so that the sums are seldom rescaled
 
 _fit = kernel(fit.py_func)
@@ -30,6 +29,12 @@ def fit_one(terms: Terms, columns: Columns, factor: Factor, block: Block, state:
     block.valid[0] = 1
     _fit(terms, columns, factor, Fits(1, state, block.size, block.length, block.valid))
     return block.valid[0] != 0
+
+
+@inline
+def fit_cost(terms: Terms, columns: Columns, size: int) -> float:
+    """In rough nanoseconds."""
+    return 100.0 + terms.p + (size + 4.0) ** 2 * (2.0 + 0.1 * columns.stride)
 
 
 @kernel
@@ -254,12 +259,12 @@ def add_block(
                 product += left[index] * right[index]
             store(entry(tail, tail.gram, row, column), 0, zeros(y) + product)
     most = max(entry(tail, tail.gram, width, width)[0], RSS_FLOOR) + weighting.shift
-    allowed = AMPLIFICATION * (max(least, RSS_FLOOR) + weighting.shift)
+    allowed = weighting.amplification * (max(least, RSS_FLOOR) + weighting.shift)
     if not _inflation(columns, factor, tail, block, fixed, width) * most <= allowed:
         return False
 
     descend(tail, width)
-    peak = score(terms, weighting, tail, fixed, width)
+    peak = score(terms, weighting, tail, state, fixed, width)
     if peak < NEVER / 2:
         return True
     raise_peak(terms, columns, sums, peak)

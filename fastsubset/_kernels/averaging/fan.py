@@ -12,10 +12,10 @@ from ..lanes import DOUBLES, dot, store, zeros
 from ..layout import FREE, IN, OUT, Columns, Factor, Terms
 from ..memory import Pointer
 from ..states import is_required
-from .block import AMPLIFICATION, add_moments, keep, key_of, raise_peak
+from .block import add_moments, keep, key_of, raise_peak
 from .elementary import UNDERFLOW, fraction, scramble
 from .layout import NEVER, Block, Sums, Tail, Weighting
-from .tail import arrange, entry
+from .tail import arrange, entry, terms_held
 
 _BLADES = 8  # models summed at once
 
@@ -93,17 +93,18 @@ def add_fan(
         if is_required(terms, state, factor.owner[index]) and qr.adds_rank(columns, factor, index, fixed) <= 0.0:
             return
     y, most, width = qr.column(columns, factor, count), qr.tail(columns, factor, count, fixed) ** 2, 0
+    level = weighting.level[fixed + 1] + weighting.prior[terms_held(terms, state) + 1]
     for index in range(fixed, count):
         term = factor.owner[index]
         if terms.starts[term + 1] - terms.starts[term] == 1:
-            allowed = weighting.level[fixed + 1] > NEVER and not _needs_more(terms, state, term)
+            allowed = level > NEVER / 2 and not _needs_more(terms, state, term)
             length = qr.adds_rank(columns, factor, index, fixed) if allowed else 0.0
             if length > 0.0:
                 along = dot(factor.reflector, y, fixed & -DOUBLES, factor.height[index]) / length
                 shifted = max(most - along * along, RSS_FLOOR) + weighting.shift
-                if most > AMPLIFICATION * shifted:
+                if most > weighting.amplification * shifted:
                     continue
-                tail.log_weight[width] = weighting.level[fixed + 1] - weighting.power * math.log(shifted)
+                tail.log_weight[width] = level - weighting.power * math.log(shifted)
                 tail.variance[width] = shifted * weighting.spread[fixed + 1]
                 block.mean[width], block.scaled[width] = along / length, tail.variance[width] / (length * length)
                 factor.basis[fixed + width] = index

@@ -27,14 +27,31 @@ TOTALS = np.dtype(
     ]
 )
 
+STATUS = np.dtype(
+    [
+        ("held", np.int64),  # movable terms in the model
+        ("size", np.int64),
+        ("log_weight", np.float64),
+        ("due", np.int64),  # steps until the next draw
+        ("draws", np.int64),
+        ("work", np.float64),  # in rough nanoseconds
+    ]
+)
+
 
 class Weighting(NamedTuple):
-    """A model's log weight is level[size] - power * log(RSS + shift), and its variance (RSS + shift) * spread[size]."""
+    """A model's log weight is level[size] + prior[terms] - power * log(RSS + shift).
+
+    Its error variance is (RSS + shift) * spread[size].
+    """
 
     power: float
     shift: float
     level: Pointer
     spread: Pointer
+    by_terms: bool  # if not, `prior` is all 0
+    prior: Pointer  # per number of terms held, with room for a tail's lanes beyond the last
+    amplification: float  # the most by which a shortcut may multiply the rounding error of an RSS
 
 
 class Sums(NamedTuple):
@@ -67,6 +84,8 @@ class Tail(NamedTuple):
     added: Pointer  # per lanes of models: the columns that their bits from the fourth on add
     tables: Pointer  # per such number of columns, three lanes: level, spread and summed weight
     shares: Pointer  # per bit: the weight of the models that have it
+    priors: Pointer  # per number of terms that the bits from the fourth on add, one lane
+    ones: Pointer  # constant, per model: how many bits are set
     planes: Pointer  # constant, bits by models: 1 where the bit is set
     jitter: Pointer  # constant, per model: irregular numbers in (0, 1)
 
@@ -95,19 +114,55 @@ class Walk(NamedTuple):
     first: Pointer  # per term: the choice that is taken first, so that a sum cut short has the best models
 
 
-class Chain(NamedTuple):
-    """One Markov chain over models."""
+class Listed(NamedTuple):
+    """Valid models with given weights."""
 
+    models: int
+    which: Pointer  # models by terms
+    log_weight: Pointer
+
+
+class Chain(NamedTuple):
+    """One Markov chain over the models of any family."""
+
+    status: Any  # one record
     movable: int  # terms that are neither forced in nor out
-    swept: bool  # whether the problem is well enough conditioned to score moves from `matrix`
-    stride: int
+    thinning: int  # steps between draws
     random: Pointer  # the generator's state
     which: Pointer  # per term
     members: Pointer  # the movable terms, those in the model first
     place: Pointer  # per term: where it is among them
     flips: Pointer  # the terms that a move changes
-    pivots: Pointer  # their columns, then the response
-    matrix: Pointer  # the Gram matrix, swept on the model's columns
+
+
+class Atlas(NamedTuple):
+    """What chains know of the modes: models of known weight, and jumps that lead from one mode to another."""
+
+    models: int
+    bits: Pointer  # a row of packed terms for each model, in ascending order
+    cumulative: Pointer  # per model: the share of the weight up to and including it
+    jumps: int
+    starts: Pointer  # jump j is changes[starts[j]:starts[j + 1]]
+    changes: Pointer  # 2 * term + whether the mode at one end holds it; the other end is the opposite
+
+
+class Draws(NamedTuple):
+    """Room for a chain's next models."""
+
+    models: int
+    which: Pointer  # models by terms
+    size: Pointer
+    rss: Pointer
+
+
+class Swept(NamedTuple):
+    """The Gram matrix, swept on a chain's model. Only a well-conditioned problem uses it."""
+
+    used: bool
+    stride: int
+    terms: Pointer  # per term: whether the matrix is swept on it
+    pivots: Pointer  # the columns that a move changes, then the response
+    matrix: Pointer
     minor: Pointer
 
 

@@ -9,22 +9,22 @@ import math
 from ..compile import inline, kernel
 from ..elementary import clear
 from ..lanes import DOUBLES, copy_lanes, dot, load, store, subtract
-from ..layout import IN, Columns, Terms
+from ..layout import IN, OUT, Columns, Terms
 from ..memory import Pointer, at
-from .layout import SCREENED, Chain, Screen
+from .layout import SCREENED, Screen, Swept
 
 _CANCELLED = 1e-6  # a pivot that shrinks to this share of itself has lost too many digits
 _MARGIN = 1e-5  # of an RSS; far above the error that the limits on pivots allow
 
 
 @kernel
-def sweep(chain: Chain, side: int, pivot: int) -> None:
+def sweep(swept: Swept, side: int, pivot: int) -> None:
     """Add a column to the model or take it out. The diagonal is negative for those that are in."""
-    own, row = at(chain.matrix, pivot * chain.stride), chain.minor
+    own, row = at(swept.matrix, pivot * swept.stride), swept.minor
     copy_lanes(row, own, side)
     inverse = 1.0 / row[pivot]
     for index in range(side):
-        other = at(chain.matrix, index * chain.stride)
+        other = at(swept.matrix, index * swept.stride)
         if index != pivot:
             subtract(other, row[index] * inverse, row, 0, side)
             other[pivot] = own[index] = row[index] * abs(inverse)
@@ -32,14 +32,14 @@ def sweep(chain: Chain, side: int, pivot: int) -> None:
 
 
 @kernel
-def sweep_afresh(terms: Terms, columns: Columns, chain: Chain) -> None:
+def unsweep(terms: Terms, columns: Columns, swept: Swept) -> None:
+    """Go back to the Gram matrix itself, and so shed the rounding errors."""
     side = columns.p + 1
     for row in range(side):
         for column in range(side):
-            chain.matrix[row * chain.stride + column] = columns.gram[row * side + column]
+            swept.matrix[row * swept.stride + column] = columns.gram[row * side + column]
     for term in range(terms.p):
-        for column in range(terms.starts[term], terms.starts[term + 1] if chain.which[term] == IN else 0):
-            sweep(chain, side, column)
+        swept.terms[term] = OUT
 
 
 @inline
@@ -54,13 +54,13 @@ def _eliminate(minor: Pointer, count: int) -> float:
 
 
 @inline
-def swept_rss(chain: Chain, count: int) -> float:
+def swept_rss(swept: Swept, count: int) -> float:
     """After changing the first `count` pivots."""
     side = count + 1
     for row in range(side):
         for column in range(row, side):
-            chain.minor[row * side + column] = chain.matrix[chain.pivots[row] * chain.stride + chain.pivots[column]]
-    return _eliminate(chain.minor, count)
+            swept.minor[row * side + column] = swept.matrix[swept.pivots[row] * swept.stride + swept.pivots[column]]
+    return _eliminate(swept.minor, count)
 
 
 @kernel

@@ -26,6 +26,14 @@ def entry(tail: Tail, triangle: Pointer, row: int, column: int) -> Pointer:
 
 
 @inline
+def terms_held(terms: Terms, state: Pointer) -> int:
+    held = 0
+    for term in range(terms.p):
+        held += state[term] == IN
+    return held
+
+
+@inline
 def _half(tail: Tail, pivot: int, row: int) -> int:
     """Where, in an entry of this row, the models that hold the pivot's term begin."""
     return tail.span[pivot] if tail.bit[row] > tail.bit[pivot] >= LANE_BITS else 0
@@ -90,7 +98,16 @@ def _bar_violations(terms: Terms, tail: Tail, bits: int, leaves: int) -> None:
 
 
 @kernel
-def score(terms: Terms, weighting: Weighting, tail: Tail, fixed: int, width: int) -> float:
+def _add_prior(weighting: Weighting, tail: Tail, held: int, leaves: int) -> None:
+    for added in range(tail.ones[leaves - DOUBLES] + 1):
+        for lane in range(DOUBLES):
+            tail.priors[added * DOUBLES + lane] = weighting.prior[held + added + tail.ones[lane]]
+    for lane in range(0, leaves, DOUBLES):
+        store(tail.log_weight, lane, load(tail.log_weight, lane) + load(tail.priors, tail.ones[lane] * DOUBLES))
+
+
+@kernel
+def score(terms: Terms, weighting: Weighting, tail: Tail, state: Pointer, fixed: int, width: int) -> float:
     """Give each model its log weight and its variance. Returns the highest log weight."""
     bits, leaves, rss = tail.bit[width], tail.span[width], entry(tail, tail.gram, width, width)
     tail.added[0] = 0
@@ -109,6 +126,8 @@ def score(terms: Terms, weighting: Weighting, tail: Tail, fixed: int, width: int
         shifted = larger(load(rss, lane), RSS_FLOOR) + weighting.shift
         store(tail.log_weight, lane, load(table, 0) - weighting.power * log(shifted))
         store(tail.variance, lane, shifted * load(table, DOUBLES))
+    if weighting.by_terms:
+        _add_prior(weighting, tail, terms_held(terms, state), leaves)
     _bar_violations(terms, tail, bits, leaves)
     highest = load(tail.log_weight, 0)
     for lane in range(DOUBLES, leaves, DOUBLES):

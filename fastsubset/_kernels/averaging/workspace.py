@@ -9,12 +9,28 @@ from fastsubset._problem import Bools, Floats, Ints
 from ..lanes import DOUBLES
 from ..layout import HEAD, TALLY, Columns, Terms
 from ..memory import aligned, round_up
-from .layout import LEAVES, NEVER, SCREENED, TAIL_COLUMNS, TAIL_TERMS, TOTALS, Block, Chain, Screen, Sums, Tail, Walk
+from .layout import (
+    LEAVES,
+    NEVER,
+    SCREENED,
+    STATUS,
+    TAIL_COLUMNS,
+    TAIL_TERMS,
+    TOTALS,
+    Block,
+    Chain,
+    Draws,
+    Screen,
+    Sums,
+    Swept,
+    Tail,
+    Walk,
+)
 
 
 def new_sums(terms: Terms, centre: Floats, capacity: int) -> Sums:
     count, totals = len(centre), np.zeros(1, TOTALS)
-    totals["peak"], totals["bar"] = NEVER, -np.inf
+    totals["peak"], totals["bar"] = NEVER, -np.inf if capacity else np.inf
     sizes, first = np.zeros((2, count + 1))
     sample = np.zeros((capacity, terms.p), np.uint8), np.zeros(capacity), np.zeros(capacity)
     anchors = np.append(np.flatnonzero(centre), -1)
@@ -29,8 +45,8 @@ def new_tail(terms: Terms) -> Tail:
     term, bit, start, span = np.zeros((4, side), np.int64)
     gram, moments = aligned(room), aligned(room)
     per_model = aligned(LEAVES), aligned(LEAVES), np.zeros(LEAVES // DOUBLES, np.int64)
-    tables, shares = aligned(3 * DOUBLES * side), aligned(round_up(TAIL_TERMS))
-    return Tail(term, bit, start, span, gram, moments, *per_model, tables, shares, *_constants())
+    tables = aligned(3 * DOUBLES * side), aligned(round_up(TAIL_TERMS)), aligned(DOUBLES * TAIL_TERMS)
+    return Tail(term, bit, start, span, gram, moments, *per_model, *tables, *_constants())
 
 
 def new_block(columns: Columns, largest: int) -> Block:
@@ -47,14 +63,24 @@ def new_walk(terms: Terms, order: Ints, first: Bools) -> Walk:
     return Walk(np.zeros(levels, HEAD), np.zeros(1, TALLY), state, order, first.astype(np.int64))
 
 
-def new_chain(columns: Columns, start: Bools, movable: Bools, swept: bool, random: np.uint64) -> Chain:
+def new_chain(start: Bools, movable: Bools, thinning: int, random: np.uint64) -> Chain:
     members = np.concatenate([np.flatnonzero(movable & start), np.flatnonzero(movable & ~start)])
     place, flips = np.zeros((2, len(start) + 1), np.int64)
     place[members] = np.arange(len(members))
-    stride = round_up(columns.p + 1) if swept else 0
-    scratch = np.zeros(columns.p + 1, np.int64), aligned(stride * stride), aligned(stride * stride)
+    status = np.zeros(1, STATUS)
+    status["held"] = np.count_nonzero(movable & start)
     state = np.array([random], np.uint64), start.astype(np.uint8)
-    return Chain(len(members), swept, stride, *state, members, place, flips, *scratch)
+    return Chain(status, len(members), thinning, *state, members, place, flips)
+
+
+def new_draws(terms: Terms, count: int) -> Draws:
+    return Draws(count, np.zeros((count, terms.p), np.uint8), np.zeros(count, np.int64), np.zeros(count))
+
+
+def new_swept(terms: Terms, columns: Columns, used: bool) -> Swept:
+    stride = round_up(columns.p + 1) if used else 0
+    squares = aligned(stride * stride), aligned(stride * stride)
+    return Swept(used, stride, np.zeros(terms.p, np.uint8), np.zeros(columns.p + 1, np.int64), *squares)
 
 
 def new_screen(columns: Columns, largest: int) -> Screen:
@@ -66,6 +92,6 @@ def new_screen(columns: Columns, largest: int) -> Screen:
 
 
 @cache
-def _constants() -> tuple[Floats, Floats]:
+def _constants() -> tuple[Ints, Floats, Floats]:
     planes = np.arange(LEAVES) >> np.arange(TAIL_TERMS)[:, None] & 1
-    return planes.astype(float), np.random.default_rng(0).random(LEAVES)
+    return planes.sum(axis=0), planes.astype(float), np.random.default_rng(0).random(LEAVES)

@@ -40,6 +40,7 @@ class Extent(NamedTuple):
     models: int  # or draws
     exact: bool
     chains: Chains | None
+    converged: bool = True  # false if a set's edge rests on chains that did not converge
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,7 +139,7 @@ class Average(Listing):
     @property
     def converged(self) -> bool:
         """False if sampling ended before the chains agreed to within the tolerance."""
-        return self._extent.chains is None or self._extent.chains.converged
+        return self._extent.converged if self._extent.chains is None else self._extent.chains.converged
 
     def model(self, row: int) -> Model:
         """The model in a row of the table, with its own fit."""
@@ -258,7 +259,7 @@ class Average(Listing):
 
     @property
     def _status(self) -> list[str]:
-        label, count, exact, chains = self._extent
+        label, count, exact, chains, _ = self._extent
         if chains is not None:
             verdict = "The chains converged" if chains.converged else "The chains have not converged"
             error = f"Monte Carlo error of an inclusion at most {chains.error.max(initial=0):.2g}"

@@ -1,8 +1,8 @@
 """The searches behind an average: every model, a Markov chain's sample of them, or those in a window."""
 
 from .enumeration import compile_sums
-from .sampling import Chains, compile_sampler
-from .scope import Covered, ModelSet, Sampling, list_models, reach_level, weigh_all
+from .sampling import Chains
+from .scope import Covered, ModelSet, Sampling, compile_sampler, list_models, reach_level, weigh_all, with_sums
 from .sums import SAMPLE, Drawn, Pooled, Shrinkage, Target
 from .windows import ByRss
 
@@ -22,4 +22,5 @@ __all__ = [
     "list_models",
     "reach_level",
     "weigh_all",
+    "with_sums",
 ]

@@ -1,18 +1,29 @@
 """How many models there are, to choose between summing and sampling them."""
 
+import math
+
 import numpy as np
 
+from fastsubset._clock import OutOfTime, check, limit, time_left
 from fastsubset._kernels.layout import FREE, IN, OUT
 from fastsubset._problem import Floats, Problem
 
 from ..packing import cliques, pack_terms, root_state
 
 _PROBES = 2000
-_HUGE = 1e200
+_HUGE = 1e150
 
 
 def count_models(problem: Problem, sizes: range) -> float:
     """As if the columns were independent. It is an estimate where terms are linked other than in exclusive sets."""
+    try:
+        with limit(time_left() / 10):
+            return _count(problem, sizes)
+    except OutOfTime:  # only thousands of terms take so long
+        return math.inf
+
+
+def _count(problem: Problem, sizes: range) -> float:
     widths, state, clique = np.diff(problem.starts), root_state(problem), cliques(problem)
     loose = state == FREE
     tangled = len(problem.needs) > 0 or bool((clique[problem.clashes[:, 0]] != clique[problem.clashes[:, 1]]).any())
@@ -21,7 +32,14 @@ def count_models(problem: Problem, sizes: range) -> float:
         counts = _probe(problem, (state == FREE) & ~loose, sizes[-1])
     else:
         counts = (np.arange(sizes.stop) == widths[problem.forced].sum()).astype(float)
+    plain = loose & (widths == 1) & (np.bincount(clique, minlength=1)[clique] == 1)
+    ways, singles = [1], int(plain.sum())
+    for size in range(1, min(len(counts), singles + 1)):
+        ways.append(ways[-1] * (singles + 1 - size) // size)
+    ways = [min(count, int(_HUGE)) for count in ways]
+    counts, loose = np.minimum(np.convolve(counts, np.array(ways, float))[: len(counts)], _HUGE), loose & ~plain
     for first in np.unique(clique[loose]):
+        check()
         before = counts.copy()
         for width in widths[loose & (clique == first)].tolist():
             counts[width:] = np.minimum(counts[width:] + before[:-width], _HUGE)
@@ -34,6 +52,7 @@ def _probe(problem: Problem, linked: np.ndarray, largest: int) -> Floats:
     state, ways = np.repeat(root_state(problem)[:, None], _PROBES, axis=1), np.ones(_PROBES)
     size, left = np.full(_PROBES, widths[problem.forced].sum()), np.full(_PROBES, linked.sum())
     for term in np.flatnonzero(linked):
+        check()
         free = state[term] == FREE
         chance = np.clip((largest - size) / np.maximum(left, 1), 0.0, 0.5)
         taken = random.random(_PROBES) < chance

@@ -4,10 +4,12 @@ import math
 import time
 import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
 
+from fastsubset._clock import OutOfTime, check, overtime, stop, uncounted
 from fastsubset._kernels.averaging.layout import LEAVES
 from fastsubset._kernels.averaging.walk import enumerate_models
 from fastsubset._kernels.averaging.workspace import new_block, new_sums, new_tail, new_walk
@@ -16,13 +18,15 @@ from fastsubset._problem import Bools, Floats, Ints, Models, Problem
 
 from ..driver import Controls, search
 from ..engine import Task
-from ..fitting import fit_models
+from ..fitting import Fitter
 from ..goals import BestBySize, Goal, Thresholds
 from ..packing import pack_columns, pack_terms, root_state
 from ..stack import StackWorker
-from .sums import SAMPLE, Drawn, Summed, Target, pool_sums, small_target
+from .sums import SAMPLE, Drawn, Summed, Target, centre_of, pool_sums, small_target
 
 _RIDGE = 1e-10
+_INVERTED = 500  # columns from which a good order is not worth an inverse
+_FITTED = 250  # models between looks at the clock
 _TRIAL = 3.0  # seconds, at most, before the pace is judged
 
 
@@ -40,6 +44,8 @@ def sum_models(
     """Add up all the models, of which there are about `count`. Raises TooSlow if that needs over `patience` seconds."""
     engine = _Enumeration(target, best, count, patience)
     outcome = search(engine, _Report(engine), controls)
+    if outcome.interrupted:
+        stop()
     parts = [worker.sums for worker in engine.workers]
     if not any(part.totals["weight"][0] for part in parts):  # stopped at once: the sum is the best model alone
         worker = engine.worker(_Report(engine))
@@ -47,11 +53,12 @@ def sum_models(
         worker.work(1.0)
         parts = [worker.sums]
     pooled, log_total = pool_sums(target, parts)
-    drawn = _draw(target.problem, engine.workers, log_total)
+    drawn = _draw(engine, log_total)
     return Summed(pooled, target.score(log_total), drawn, engine.done, outcome.proven, outcome.interrupted)
 
 
 @cache
+@uncounted()
 def compile_sums() -> None:
     """Compile the enumeration, or load it from the cache."""
     sum_models(*small_target(), Controls(threads=1, progress=False))
@@ -61,7 +68,8 @@ class _Enumeration:
     def __init__(self, target: Target, best: Models, count: float, patience: float) -> None:
         self.target, self.best, self.count, self._patience = target, best, count, patience
         self.terms, self.columns = pack_terms(target.problem), pack_columns(target.problem)
-        self.weighting, self.centre, self.order = target.weighting(), target.centre(best), _order(target.problem)
+        self.weighting, self.centre = target.weighting(), centre_of(self.terms, self.columns, best.which[0])
+        self.order = _order(target.problem)
         self.workers: list[_Adder] = []
         self._began = math.inf  # set once the kernel has run, and so has been compiled
 
@@ -129,13 +137,19 @@ class _Adder(StackWorker):
         return sums.which[rows].view(np.bool_), sums.log_weight[rows], sums.priority[rows]
 
 
-def _draw(problem: Problem, workers: list[_Adder], log_total: float) -> Drawn:
-    """A priority sample (Duffield, Lund and Thorup, 2007). It is all the models when there are few."""
-    which, log_weight, priority = map(np.concatenate, zip(*(worker.sample() for worker in workers), strict=True))
-    order = np.argsort(-priority)
-    bar, kept = priority[order[SAMPLE]] if len(order) > SAMPLE else -np.inf, order[:SAMPLE]
-    weights = np.exp(np.maximum(log_weight[kept], bar) - log_total)
-    return Drawn(fit_models(problem, which[kept], check=False)[0], weights / weights.sum())
+def _draw(engine: _Enumeration, log_total: float) -> Drawn:
+    """A priority sample (Duffield, Lund and Thorup, 2007): all the models if they are few, and fewer if time is up."""
+    samples = (worker.sample() for worker in engine.workers)
+    which, log_weight, priority = map(np.concatenate, zip(*samples, strict=True))
+    order, fitter = np.argsort(-priority), Fitter(engine.terms, engine.columns, engine.target.problem.total)
+    batches = []
+    with suppress(OutOfTime), overtime():
+        for rows in np.split(order[:SAMPLE], range(1, min(len(order), SAMPLE), _FITTED)):
+            batches.append(fitter.fit(which[rows], check=False)[0])
+            check()
+    count = sum(len(batch.size) for batch in batches)
+    weights = np.exp(np.maximum(log_weight[order[:count]], priority[order[count:]].max(initial=-np.inf)) - log_total)
+    return Drawn(Models.join(batches), weights / weights.sum())
 
 
 def _order(problem: Problem) -> Ints:
@@ -143,7 +157,7 @@ def _order(problem: Problem) -> Ints:
     X, y = problem.factor[:, :-1], problem.factor[:, -1]
     cross = y @ X
     merit = np.abs(cross)
-    if 0 < problem.columns < problem.n:
+    if 0 < problem.columns < min(problem.n, _INVERTED):
         inverse = np.linalg.inv(X.T @ X + _RIDGE * np.eye(problem.columns))
         beta = inverse @ cross
         merit = inverse.diagonal() + beta**2 / max(1 - beta @ cross, _RIDGE)

@@ -1,35 +1,32 @@
-"""Several Markov chains in step, until their inclusion probabilities agree. The thread count changes no draw."""
+"""Several Markov chains in step, until their inclusion probabilities agree. The thread count changes no draw.
+
+A family supplies only a `Walker`, which fits models.
+"""
 
 import math
 import time
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fastsubset._kernels.averaging.chain import run_chain
-from fastsubset._kernels.averaging.workspace import new_block, new_chain, new_screen, new_sums, new_tail
-from fastsubset._kernels.layout import FREE
-from fastsubset._kernels.workspace import new_factor
-from fastsubset._problem import Floats, Models, Problem
+from fastsubset._clock import deadline, stop, time_left
+from fastsubset._kernels.averaging.layout import Atlas, Chain
+from fastsubset._kernels.averaging.workspace import new_chain
+from fastsubset._problem import Bools, Floats, Models
 
-from ..driver import Controls
-from ..fitting import fit_models
-from ..packing import pack_columns, pack_terms, root_state
+from ..driver import ROUND
 from ..progress import Progress
-from .sums import SAMPLE, Drawn, Summed, Target, coefficients, pool_sums, small_target
+from .atlas import Guide, no_atlas, spread_out
+from .sums import Pooled, Summed
+from .traces import CHAINS, LEAST_DRAWS, RHAT, Trace, Verdict
 
-CHAINS = 16
-RHAT = 1.01  # the most that converged chains may have
-# Heat scatters the chains' starts, so that they agree only if they mix.
-_BURN_IN = ((3.0, 3, 0.05), (1.7, 4, 0.1), (1.0, 100, 0.3))  # heat, draws, and the share of a time limit to end by
-_MISS = 4.0  # tolerances
-_LEAST_DRAWS = 500  # per chain
-_CALL = 5e6  # rough nanoseconds for one chain's share of a round
-_PATIENCE = 1.2e11  # rough nanoseconds after which chains without a time limit give up
-_SWEPT_COLUMNS = 300
-_CONDITION = 1e-7  # the least eigenvalue of the Gram matrix of [X y] at which sweeps keep enough digits
+_HEATING = ((2.0, 3), (0.7, 4))  # the heat above 1, and the draws
+_HEATED_TERMS = 100  # with more there is less heat, or the models would swell with noise
+_SETTLING, _BURN_IN = 20, 80  # draws without the atlas, and then with it
+_ROUND = 5e6  # the least work, in rough nanoseconds, of one chain between judgements
+_PATIENCE = 1.2e11  # work after which chains without a time limit give up
 
 
 class Chains(NamedTuple):
@@ -41,141 +38,158 @@ class Chains(NamedTuple):
     converged: bool
 
 
-def sample_models(
-    target: Target, start: Models, known: Models, controls: Controls, seed: int, tolerance: float
-) -> tuple[Summed, Chains]:
-    """Draw until no inclusion has a standard error above `tolerance`, or time runs out.
+class Totals(Protocol):
+    """The moments of the coefficients over some draws."""
 
-    The `known` models are good ones, which converged chains visit as often as their weights say.
+    def add(self, thread: int, chain: int, models: Models) -> None: ...
+
+    def pool(self) -> tuple[Pooled, Floats]:
+        """Of all the draws, and the mean of each chain that has any."""
+
+
+class Walker(Protocol):
+    """What depends on the family. Thread t only ever runs the chains t, t + threads, and so on."""
+
+    threads: int
+    movable: Bools  # per term
+    thinning: int  # steps between draws
+
+    def score(self, models: Models) -> Floats: ...
+
+    def advance(self, thread: int, number: int, chain: Chain, atlas: Atlas, heat: float, most: int) -> Models:
+        """Do a short and fixed amount of work without the GIL, and return the draws, of which there may be none."""
+
+    def new_totals(self) -> Totals: ...
+
+
+class _Stage(NamedTuple):
+    """Draws that are pooled together."""
+
+    trace: Trace
+    totals: Totals | None  # none during the burn-in
+
+
+def sample_models(
+    walker: Walker, known: Models, progress: bool | None, seed: int, tolerance: float
+) -> tuple[Summed, Chains]:
+    """Draw until no inclusion has a standard error above `tolerance`, or until the deadline.
+
+    The `known` models are a survey's, best first.
     """
-    began, limit = time.monotonic(), math.inf if controls.time_limit is None else controls.time_limit
-    team = _Team(target, start, min(controls.thread_count, CHAINS), seed, known)
-    most = max(_PATIENCE / (CHAINS * team.cost), 2) if controls.time_limit is None else math.inf
-    interrupted, due, chains = False, 0.0, None
-    with ThreadPoolExecutor(team.threads, "fastsubset") as pool, Progress(controls.progress, "draws") as progress:
+    interrupted, verdict = False, None
+    with ThreadPoolExecutor(walker.threads, "fastsubset") as pool, Progress(progress, "draws") as bar:
+        team = _Team(walker, known, seed, pool, bar)
         try:
-            for heat, draws, share in _BURN_IN:
-                for done in range(0, draws, team.batch):
-                    if time.monotonic() < began + share * limit:
-                        team.run(pool, min(team.batch, draws - done), heat)
-            while team.draws < most and time.monotonic() < began + limit:
-                team.run(pool, team.batch)
-                if (
-                    chains is None or team.draws >= due
-                ):  # looking seldom keeps a lucky estimate of the error from ending the run
-                    chains, due = team.judge(tolerance), 1.2 * team.draws
-                    if chains.converged:
-                        break
-                progress.show(CHAINS * team.draws, f"Monte Carlo error {chains.error.max(initial=0):.2g}")
+            team.burn_in()
+            verdict = team.converge(tolerance)
         except KeyboardInterrupt:
             interrupted = True
-    if not team.draws:
-        with ThreadPoolExecutor(team.threads, "fastsubset") as pool:
-            team.run(pool, 1)
-    if chains is None or not chains.converged:
-        chains = team.judge(tolerance)
-    return team.summed()._replace(interrupted=interrupted), chains
-
-
-@cache
-def compile_sampler() -> None:
-    """Compile the chain, or load it from the cache."""
-    target, start = small_target()
-    sample_models(target, start, start, Controls(threads=1, time_limit=0.0, progress=False), 0, 1.0)
+            stop()
+    trace, totals = team.stages[-1] if verdict else max(team.stages, key=lambda stage: stage.trace.draws.sum())
+    assert totals is not None
+    if not trace.draws.any():
+        for add in (trace.add, lambda *draw: totals.add(0, *draw)):
+            add(0, known.take(np.arange(1)))
+    visits, (pooled, means) = trace.visits(), totals.pool()
+    if verdict is None:
+        error, rhat, _ = trace.judge(tolerance)
+        verdict = Verdict(np.maximum(error, team.guide.shortfall(visits) * walker.movable), rhat, False)
+    summed = Summed(pooled, visits.reference(), visits.drawn, int(trace.draws.sum()), False, interrupted)
+    if len(means) < 2:
+        means = np.full((2, means.shape[1]), np.nan)
+    return summed, Chains(verdict.error, means, verdict.rhat, verdict.converged)
 
 
 class _Team:
-    def __init__(self, target: Target, start: Models, threads: int, seed: int, known: Models) -> None:
-        problem, swept = target.problem, _is_well_conditioned(target.problem)
-        terms, columns, weighting = pack_terms(problem), pack_columns(problem, gram=swept), target.weighting()
-        self._target, self._movable, self.threads = target, root_state(problem) == FREE, threads
-        movable, fit = int(self._movable.sum()), (start.size[0] + 4.0) ** 2 * (2 + 0.1 * columns.stride) + terms.p
-        self._thinning = (8 if swept else 3) * movable
-        step = 0.01 * columns.p**2 if swept else 0.4 * (columns.stride * (start.size[0] + 4) + fit)
-        self.cost = 300 + 6 * fit + self._thinning * (40 + step)  # of a draw
-        self.batch = int(np.clip(_CALL / self.cost, 1, _LEAST_DRAWS))
+    def __init__(self, walker: Walker, known: Models, seed: int, pool: ThreadPoolExecutor, bar: Progress) -> None:
+        self._walker, self._pool, self._bar, self._note = walker, pool, bar, "burning in"
+        scores, seeds = walker.score(known), np.random.SeedSequence(seed).generate_state(CHAINS, np.uint64)
+        self.guide, starts = Guide(known.which, scores), spread_out(known.which, scores, CHAINS // 2).repeat(2, axis=0)
+        self._chains = [
+            new_chain(start, walker.movable, walker.thinning, own) for start, own in zip(starts, seeds, strict=True)
+        ]
+        self._patience, self._stopping = _PATIENCE if deadline() == math.inf else math.inf, False
+        self.stages = [self._new_stage()]  # the last two
 
-        even = weighting._replace(power=0.0, level=np.zeros_like(weighting.level))
-        self._shared, largest = [], target.sizes[-1]
-        for _ in range(threads):
-            scratch = new_tail(terms), new_block(columns, largest), new_screen(columns, largest)
-            self._shared.append((terms, columns, new_factor(columns), weighting, even, *scratch))
-        seeds, centre = np.random.SeedSequence(seed).generate_state(CHAINS, np.uint64), target.centre(start)
-        self._chains = [new_chain(columns, start.which[0], self._movable, swept, random) for random in seeds]
-        sums = [new_sums(terms, centre, self.batch) for _ in seeds]
-        self._sums = [own._replace(second=sums[chain % threads].second) for chain, own in enumerate(sums)]
-        self._history: list[tuple[int, Floats]] = []  # the draws and the counts of inclusion at each judgement
-        self._kept: list[list[np.ndarray]] = [[] for _ in seeds]  # every so many draws of each chain, as bits
-        self._spacing, self._known = [1] * CHAINS, known
+    def burn_in(self) -> None:
+        """Two chains start at each of the modes that are furthest apart. One is heated, and may find yet another."""
+        began, allowed = time.monotonic(), time_left()
+
+        def run(draws: int, atlas: Atlas, share: float, heat: float = 1.0) -> Trace:
+            stage = _Stage(Trace(self._walker.movable, self._walker.score), None)
+            while (done := stage.trace.draws.min()) < draws and self._goes_on(began + share * allowed, share):
+                self._run(stage, min(done + self._batch, draws), atlas, began + share * allowed, heat)
+            return stage.trace
+
+        for heat, draws in _HEATING:
+            run(draws, no_atlas(), 0.05, 1 + heat * _HEATED_TERMS / max(self._walker.movable.sum(), _HEATED_TERMS))
+        for draws, guided, share in ((_SETTLING, False, 0.15), (_BURN_IN, True, 0.3)):
+            trace = run(draws, self.guide.atlas if guided else no_atlas(), share)
+            if trace.draws.any():
+                self.guide.learn(trace.visits(), trace.shares)
+
+    def converge(self, tolerance: float) -> Verdict | None:
+        """The atlas grows each time that the draws double. Draws that it shows to be unsound are then thrown away."""
+        atlas, review = self.guide.atlas, 2 * LEAST_DRAWS
+        while self._goes_on(deadline()):
+            trace = self.stages[-1].trace
+            # Looking seldom keeps a lucky estimate of the error from ending the run.
+            goal = int(trace.draws.min() + max(self._batch, trace.draws.min() // 5))
+            self._run(self.stages[-1], goal, atlas, deadline())
+            if trace.draws.min() < goal:
+                break
+            verdict = trace.judge(tolerance)
+            self._note = f"Monte Carlo error {verdict.error.max(initial=0):.2g}"
+            if verdict.converged or goal >= review:
+                visits = trace.visits()
+                sound = verdict.rhat <= RHAT and self.guide.shortfall(visits) <= tolerance
+                if sound and verdict.converged:
+                    return verdict
+                self.guide.learn(visits, trace.shares)
+                atlas, review = self.guide.atlas, 2 * goal
+                if not sound:
+                    self.stages = [self.stages[-1], self._new_stage()]
+        return None
+
+    def _new_stage(self) -> _Stage:
+        return _Stage(Trace(self._walker.movable, self._walker.score), self._walker.new_totals())
+
+    def _sum(self, field: str) -> float:
+        return float(sum(chain.status[field][0] for chain in self._chains))
 
     @property
-    def draws(self) -> int:
-        """Per chain."""
-        return min(int(sums.totals["models"][0]) for sums in self._sums)
+    def _batch(self) -> int:
+        return int(np.clip(_ROUND * self._sum("draws") / (self._sum("work") + 1), 1, LEAST_DRAWS // 2))
 
-    def run(self, pool: ThreadPoolExecutor, draws: int, heat: float | None = None) -> None:
-        """Draw from each chain. With a heat, the draws are thrown away."""
+    def _goes_on(self, end: float, share: float = 1.0) -> bool:
+        return time.monotonic() < end and self._sum("work") < share * self._patience
+
+    def _run(self, stage: _Stage, goal: int, atlas: Atlas, end: float, heat: float = 1.0) -> None:
+        """Until each chain has so many draws. The calling thread only waits, so Ctrl-C cannot cut an update short."""
+        walker, (trace, totals) = self._walker, stage
 
         def work(thread: int) -> None:
-            for chain in range(thread, CHAINS, self.threads):
-                own = self._sums[chain], self._chains[chain]
-                run_chain(*self._shared[thread], *own, draws, self._thinning, heat or 1.0, heat is None)
-                if heat is None:
-                    self._keep(chain)
+            while numbers := [number for number in range(thread, CHAINS, walker.threads) if trace.draws[number] < goal]:
+                for number in numbers:
+                    if self._stopping or time.monotonic() >= end:
+                        return
+                    own, most = heat if number % 2 else 1.0, int(goal - trace.draws[number])
+                    models = walker.advance(thread, number, self._chains[number], atlas, own, most)
+                    trace.add(number, models)
+                    if totals is not None:
+                        totals.add(thread, number, models)
 
-        list(pool.map(work, range(self.threads)))
+        self._on_threads(work, lambda: self._bar.show(int(trace.draws.sum()), self._note))
 
-    def judge(self, tolerance: float) -> Chains:
-        draws = np.array([sums.totals["weight"] for sums in self._sums])
-        counts = np.array([sums.inclusion for sums in self._sums])
-        error = np.maximum((counts / draws).std(axis=0, ddof=1) / math.sqrt(CHAINS), self._movable / draws.sum())
-        rhat, earlier = math.inf, [record for record in self._history if record[0] < self.draws]
-        if earlier:  # split each chain in two, so that a drift shows as well
-            early, before = min(earlier, key=lambda record: abs(2 * record[0] - self.draws))
-            shares = np.vstack([before / early, (counts - before) / (draws - early)])
-            within = np.maximum((shares * (1 - shares)).mean(axis=0), 1 / draws.sum())
-            rhat = math.sqrt(1 + (shares.var(axis=0, ddof=1) / within).max(initial=0.0))
-        self._history.append((self.draws, counts))
-        slopes = self._sums[0].centre + np.array([sums.first[:-1] for sums in self._sums]) / draws
-        converged = self.draws >= _LEAST_DRAWS and rhat <= RHAT and error.max(initial=0.0) <= tolerance
-        if converged and (miss := self._largest_miss()) > _MISS * tolerance:
-            converged, error = False, np.maximum(error, miss * self._movable)
-        return Chains(error, coefficients(self._target, slopes), rhat, bool(converged))
-
-    def _largest_miss(self) -> float:
-        """Between a known model's weight and its share of the draws. Chains can agree and all miss a narrow peak."""
-        summed, known = self.summed(), self._known
-        weights = np.exp(np.minimum(summed.reference - self._target.rule.score(known.rss, known.size), 0.0) / 2)
-        models, shares = summed.drawn
-        return np.abs(weights - [shares[(models.which == row).all(axis=1)].sum() for row in known.which]).max()
-
-    def summed(self) -> Summed:
-        problem, kept = self._target.problem, [np.concatenate(rows) for rows in self._kept if rows]
-        bits, places = np.unique(np.concatenate(kept), axis=0, return_inverse=True)
-        models = fit_models(problem, np.unpackbits(bits, axis=1, count=problem.terms) > 0, check=False)[0]
-        halves = np.split(places.ravel(), [sum(map(len, kept[: len(kept) // 2]))])
-        first, second = (np.bincount(half, minlength=len(bits)) for half in halves)
-        # The share of one half's draws that fall among the other half's models estimates those models' total weight.
-        scores = self._target.rule.score(models.rss, models.size)
-        weights = np.exp((scores.min() - scores) / 2)
-        known = first.sum() * weights[second > 0].sum() + second.sum() * weights[first > 0].sum()
-        total = max(known / max(first[second > 0].sum() + second[first > 0].sum(), 1), weights.sum())
-        drawn = Drawn(models, (first + second) / len(places))
-        count = sum(int(sums.totals["models"][0]) for sums in self._sums)
-        return Summed(pool_sums(self._target, self._sums)[0], scores.min() - 2 * math.log(total), drawn, count, False)
-
-    def _keep(self, chain: int) -> None:
-        sums, kept, spacing = self._sums[chain], self._kept[chain], self._spacing[chain]
-        totals = sums.totals[0]
-        rows = sums.which[(totals["kept"] - totals["models"]) % spacing : totals["kept"] : spacing]
-        kept.append(np.packbits(np.pad(rows, ((0, 0), (0, 1))), axis=1))
-        totals["kept"] = 0
-        if totals["models"] // spacing > 8 * SAMPLE // CHAINS:
-            kept[:], self._spacing[chain] = [np.concatenate(kept)[::2]], 2 * spacing
-
-
-def _is_well_conditioned(problem: Problem) -> bool:
-    if problem.columns > _SWEPT_COLUMNS or len(problem.factor) <= problem.columns:
-        return False
-    least = np.linalg.svd(problem.factor, compute_uv=False)[-1]
-    return bool(least**2 > _CONDITION and least > 1e4 * problem.noise.max(initial=0.0))
+    def _on_threads(self, work: Callable[[int], None], show: Callable[[], None]) -> None:
+        try:
+            futures = [self._pool.submit(work, thread) for thread in range(self._walker.threads)]
+            while futures:
+                done, waiting = wait(futures, ROUND, FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+                futures = list(waiting)
+                show()
+        except BaseException:
+            self._stopping = True
+            raise

@@ -2,12 +2,14 @@
 
 import math
 import time
-from dataclasses import replace
+from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from fastsubset._criteria import ColumnRule
+from fastsubset._clock import OutOfTime, limit, overtime, stop, time_left, uncounted, watched
+from fastsubset._criteria import ColumnRule, scores_of
 from fastsubset._errors import UsageError
 from fastsubset._problem import Floats, Models, Problem
 
@@ -16,15 +18,19 @@ from ..driver import Controls
 from ..goals import BestByRules
 from .counting import count_models
 from .enumeration import TooSlow, compile_sums, sum_models
-from .sampling import Chains, compile_sampler, sample_models
-from .sums import Summed, Target
+from .listed import sum_listed
+from .modes import Survey
+from .projection import Projection, project
+from .sampling import Chains, sample_models
+from .sums import Shrinkage, Summed, Target, small_target
+from .walker import LinearWalker
 from .windows import SET_LIMIT, ByRss, find_window, too_many, without_supersets
 
 FULL_SUM = 2**30  # models up to which they are all summed by default
 HOPELESS = 2**48  # and beyond which no machine would sum them in a day
 DAY = 86_400.0
-_KNOWN = 10  # best models against which the chains are checked
-_TABLE = 1.0  # seconds that a sampled average spends on proving its table
+_KNOWN = 10  # best models that the chains are told of
+_SURVEY = 0.4  # the most of a time limit that goes to finding the modes
 
 
 class ModelSet(NamedTuple):
@@ -54,6 +60,7 @@ class Covered(NamedTuple):
     summed: Summed | None = None
     chains: Chains | None = None
     interrupted: bool = False
+    converged: bool = True  # false if it rests on chains that did not converge
 
 
 def list_models(problem: Problem, sizes: range, rule: ColumnRule, within: ModelSet, controls: Controls) -> Covered:
@@ -67,14 +74,25 @@ def list_models(problem: Problem, sizes: range, rule: ColumnRule, within: ModelS
         found, interrupted = find_window(problem, sizes, rule, within.delta, controls), False
     except Interrupted as stopped:
         found, interrupted = stopped.found, True
-    models = found.models
+        stop()
+    models, whole = found.models, True
     if within.strict:
-        models = models.take(without_supersets(models.which))
+        rows, whole = without_supersets(models.which)
+        models = models.take(rows)
     if within.level < 1 and len(models.size):
         scores = rule.score(models)
         weights = np.exp((scores.min() - scores) / 2)
         models = _leading(models, weights / weights.sum(), within.level)
-    return Covered(found._replace(models=models), found.proven, interrupted=interrupted)
+    return Covered(found._replace(models=models), found.proven and whole, interrupted=interrupted)
+
+
+def with_sums(covered: Covered, problem: Problem, shrinkage: Shrinkage, scores: Floats) -> Covered:
+    """Add up a list of least-squares models. If time runs out, the list ends there."""
+    summed = sum_listed(problem, shrinkage, covered.found.models, scores)
+    found, interrupted = covered.found._replace(models=summed.drawn.models), covered.interrupted or summed.interrupted
+    return covered._replace(
+        found=found, exact=covered.exact and summed.complete, summed=summed, interrupted=interrupted
+    )
 
 
 def weigh_all(target: Target, top: int, sampling: Sampling, controls: Controls) -> Covered:
@@ -84,11 +102,11 @@ def weigh_all(target: Target, top: int, sampling: Sampling, controls: Controls) 
             "Sums over all the models run on this machine's threads and cannot be saved. Leave out executor and "
             "checkpoint, or choose a window, such as within='occam'."
         )
-    count, limit = count_models(target.problem, target.sizes), controls.time_limit
+    count = count_models(target.problem, target.sizes)
     sampled = count > FULL_SUM if sampling.wanted is None else sampling.wanted
-    if not sampled and count > HOPELESS and limit is None:
+    if not sampled and count > HOPELESS and controls.time_limit is None:
         raise _too_long(f"There are about {count:.2g} models, and their sum would not end")
-    if limit is not None:  # before the clock starts
+    if controls.time_limit is not None:  # the searches' shares of the time are not to go on compiling
         compile_kernels()
         if not sampled:
             compile_sums()
@@ -97,7 +115,7 @@ def weigh_all(target: Target, top: int, sampling: Sampling, controls: Controls) 
     began = time.monotonic()
     try:
         if sampled:
-            return _sample(target, top, sampling, controls, began)
+            return _sample(target, top, sampling, controls)
         found = _best(target, top, controls.remaining(began, 0.5))
         if not len(found.models.size):
             return Covered(found, False)
@@ -105,20 +123,23 @@ def weigh_all(target: Target, top: int, sampling: Sampling, controls: Controls) 
         # A sample says more than part of a sum, so by default a sum that would not end in time gives way to one.
         patience = DAY if rest.time_limit is None else rest.time_limit if sampling.wanted is None else math.inf
         try:
-            summed = sum_models(target, found.models, rest, count, patience)
+            summed = _sum(target, found.models, rest, count, patience)
         except TooSlow as slow:
             if sampling.wanted is None:
-                return _sample(target, top, sampling, controls, began)
+                return _sample(target, top, sampling, controls)
             raise _too_long(f"At its pace, the sum would take about {slow.seconds / DAY:.2g} days") from None
         return Covered(found, summed.complete, summed, interrupted=summed.interrupted)
     except Interrupted as stopped:
+        stop()
         return Covered(stopped.found, False, interrupted=True)
 
 
 def reach_level(target: Target, level: float, sampling: Sampling, controls: Controls) -> Covered:
     """The fewest models that hold so much of the weight of all. If that total is sampled, so is the set's edge."""
     problem, rule = target.problem, ByRss(target.rule, target.problem.total)
-    began, whole = time.monotonic(), weigh_all(target, 1, sampling, controls.remaining(time.monotonic(), 0.75))
+    began = time.monotonic()
+    with limit(0.75 * time_left()):
+        whole = weigh_all(target, 1, sampling, controls)
     if whole.summed is None or whole.interrupted:
         return Covered(whole.found, False, interrupted=whole.interrupted)
     reference, drawn = whole.summed.reference, whole.summed.drawn
@@ -134,7 +155,7 @@ def reach_level(target: Target, level: float, sampling: Sampling, controls: Cont
         models = covered.found.models
         weights = np.exp((reference - rule.score(models)) / 2)
         if not (whole.exact and covered.exact):
-            return covered._replace(exact=False)
+            return covered._replace(exact=False, converged=whole.converged)
         if weights.sum() >= level or len(weights) >= whole.summed.models:
             return covered._replace(found=covered.found._replace(models=_leading(models, weights, level)))
         margin *= 2
@@ -148,23 +169,49 @@ def _best(target: Target, top: int, controls: Controls) -> Found:
     return best_by_rules(target.problem, target.sizes, top, [target.rule], controls)
 
 
-def _sample(target: Target, top: int, sampling: Sampling, controls: Controls, began: float) -> Covered:
-    # With no time at all a search does a fixed amount of work, so the chains start from the same model every time.
-    start = _best(target, 1, Controls(1, 0.0, False))
-    if not len(start.models.size):
-        start = _best(target, 1, controls.remaining(began, 0.5))
-        if not len(start.models.size):
-            return Covered(start, False)
-    brief = min(_TABLE, math.inf if controls.time_limit is None else controls.time_limit / 10)
-    found = _best(target, max(top, _KNOWN), replace(controls, time_limit=brief, progress=False))
-    known = found.models.take(np.arange(len(found.models.size)) < _KNOWN) if found.proven else start.models
-    rest = controls.remaining(began)
-    summed, chains = sample_models(target, start.models, known, rest, sampling.seed, sampling.tolerance)
-    if not found.proven:  # what an unfinished search met depends on the machine's speed
-        goal = BestByRules(target.problem, target.sizes, top, [target.rule])
-        goal.accept(Models.join([start.models, summed.drawn.models]))
-        found = Found(goal.models(), False, start.gap if top == 1 else math.inf, start.nodes)
-    return Covered(found, False, summed, chains, summed.interrupted)
+def _sum(target: Target, best: Models, controls: Controls, count: float, patience: float) -> Summed:
+    projection = project(target)
+    return _restored(projection, sum_models(projection.rest, projection.dropped(best), controls, count, patience))
+
+
+def _restored(projection: Projection, summed: Summed) -> Summed:
+    drawn = summed.drawn._replace(models=projection.restored(summed.drawn.models))
+    return summed._replace(pooled=projection.pooled(summed.pooled), drawn=drawn)
+
+
+def _sample(target: Target, top: int, sampling: Sampling, controls: Controls) -> Covered:
+    projection, interrupted = project(target), False
+    problem, sizes, rule, _ = projection.rest
+    survey = Survey(problem, sizes, rule, max(top, _KNOWN))
+    try:
+        with suppress(OutOfTime), limit(_SURVEY * time_left()):
+            watched(survey.run)
+        if not survey.found.proven and not len(survey.models().size):
+            watched(survey.run)
+    except KeyboardInterrupt:
+        interrupted = True
+        stop()
+    found, known = survey.found, survey.models()
+    if not len(known.size):
+        return Covered(found._replace(models=projection.restored(known)), False, interrupted=interrupted)
+    with overtime():
+        walker = LinearWalker(projection.rest, known, controls.thread_count)
+        summed, chains = sample_models(walker, known, controls.progress, sampling.seed, sampling.tolerance)
+    summed = _restored(projection, summed)
+    chains = chains._replace(error=projection.per_term(chains.error), means=projection.means(chains.means))
+    goal, drawn = BestByRules(target.problem, target.sizes, top, [target.rule]), summed.drawn.models
+    leading = drawn.take(np.argsort(scores_of(target.rule, drawn))[: 0 if found.proven else 2 * top])
+    goal.accept(Models.join([projection.restored(known), leading]))
+    found = found._replace(models=goal.models())
+    return Covered(found, False, summed, chains, interrupted or summed.interrupted, chains.converged)
+
+
+@cache
+@uncounted()
+def compile_sampler() -> None:
+    """Compile the chain, or load it from the cache."""
+    target, start = small_target()
+    sample_models(LinearWalker(target, start, 1), start, False, 0, 1.0)
 
 
 def _too_long(cause: str) -> UsageError:

@@ -5,15 +5,22 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from fastsubset._criteria.rules import Logarithmic
-from fastsubset._kernels.averaging.layout import NEVER, Sums, Weighting
-from fastsubset._problem import Floats, Models, Problem
+from fastsubset._kernels.averaging.layout import NEVER, TAIL_TERMS, Sums, Weighting
+from fastsubset._kernels.layout import Columns, Terms
+from fastsubset._problem import Bools, Floats, Models, Problem
 
 from ..best import small_problem
-from ..fitting import fit_models, independent_columns
+from ..fitting import Fitter, fit_models
 
 SAMPLE = 10_000  # models that stand for all the others where a posterior's shape is needed
+
+_EPSILON = float(np.finfo(float).eps)
+_WEIGHT_ERROR = 1e-5  # the most, relative to a weight, that a shortcut may add by rounding
+_LEAST_AMPLIFICATION = 100.0  # a block of orthogonal columns needs as much as it has columns
+_MOST_AMPLIFICATION = 1e6  # in an exact sum, whose standard errors then keep ten digits
 
 
 class Shrinkage(NamedTuple):
@@ -48,27 +55,46 @@ class Target(NamedTuple):
     rule: Logarithmic
     shrinkage: Shrinkage
 
+    @classmethod
+    def even(cls, problem: Problem, shrinkage: Shrinkage) -> "Target":
+        """All the models, with equal weights."""
+        count = problem.columns + 1
+        return cls(problem, range(count), Logarithmic(0.0, np.zeros(count), shrinkage.shift), shrinkage)
+
+    @property
+    def amplification(self) -> float:
+        """The most by which a shortcut may multiply the rounding error of an RSS. A weight has n / 2 times that."""
+        return max(_WEIGHT_ERROR / (_EPSILON * max(self.rule.scale / 2, 1.0)), _LEAST_AMPLIFICATION)
+
     def weighting(self) -> Weighting:
-        offset, level = self.rule.offset, np.full(self.problem.columns + 1, NEVER)
+        problem, offset, surcharge = self.problem, self._offset, self.rule.surcharge
+        level, prior = np.full(problem.columns + 1, NEVER), np.zeros(problem.terms + TAIL_TERMS)
         wanted = np.array(self.sizes)[np.isfinite(offset[self.sizes])]
         level[wanted] = (offset[wanted].min() - offset[wanted]) / 2
-        shift = self.rule.shift / self.problem.total
-        return Weighting(float(self.rule.scale / 2), float(shift), level, 1 / self.shrinkage.divisor)
+        if surcharge is not None:
+            prior[problem.forced.sum() :][: len(surcharge.penalty)] = -surcharge.penalty / 2
+        power, shift = float(self.rule.scale / 2), float(self.rule.shift / problem.total)
+        amplification = min(self.amplification, _MOST_AMPLIFICATION)
+        return Weighting(power, shift, level, 1 / self.shrinkage.divisor, surcharge is not None, prior, amplification)
 
     def score(self, log_weight: float) -> float:
         """The score of a model that has this log weight in the kernels."""
-        least = self.rule.offset[self.sizes].min()
-        return float(least + self.rule.scale * math.log(self.problem.total) - 2 * log_weight)
+        return float(self._offset[self.sizes].min() + self.rule.scale * math.log(self.problem.total) - 2 * log_weight)
 
-    def centre(self, model: Models) -> Floats:
-        """The first model's coefficients on the unit columns."""
-        factor, basis = self.problem.factor, independent_columns(self.problem, model.which[0])
-        reduced, centre = (
-            np.asarray(np.linalg.qr(factor[:, np.append(basis, -1)], mode="r")),
-            np.zeros(len(factor.T) - 1),
-        )
-        centre[basis] = np.linalg.solve(reduced[: len(basis), : len(basis)], reduced[: len(basis), len(basis)])
-        return centre
+    @property
+    def _offset(self) -> Floats:
+        """Without any of the penalty on the number of terms, if the size does not settle that."""
+        return self.rule.offset - (0.0 if self.rule.surcharge is None else self.rule.surcharge.least)
+
+
+def centre_of(terms: Terms, columns: Columns, which: Bools) -> Floats:
+    """A model's coefficients on the unit columns."""
+    fitter, centre = Fitter(terms, columns, 1.0), np.zeros(columns.p)
+    rank = fitter.fit(which[None], check=False)[0].size[0]
+    factor, count = fitter.factor, np.diff(terms.starts)[which].sum()
+    values, basis = factor.values.reshape(-1, columns.stride)[:, :rank], factor.basis[:rank]
+    centre[factor.source[basis]] = solve_triangular(values[basis].T, values[count], check_finite=False)
+    return centre
 
 
 class Pooled(NamedTuple):
@@ -119,15 +145,17 @@ def pool_sums(target: Target, parts: Sequence[Sums]) -> tuple[Pooled, float]:
     weight = sum(scale * total for scale, total in zip(scales, totals["weight"], strict=True))
 
     def mean(arrays: Sequence[Floats]) -> Floats:
-        distinct = {id(array): (scale, array) for scale, array in zip(scales, arrays, strict=True)}
-        return np.asarray(sum(scale * array for scale, array in distinct.values()) / weight)
+        return np.asarray(sum(scale * array for scale, array in zip(scales, arrays, strict=True)) / weight)
 
-    deviation, second = mean([part.first for part in parts])[:-1], mean([part.second for part in parts])
+    inclusion, sizes = np.minimum(mean([part.inclusion for part in parts]), 1.0), mean([part.sizes for part in parts])
+    deviation = mean([part.first for part in parts])[:-1]
     variance = float(scales @ totals["variance"] / weight) * shrinkage.factor * problem.total
     covariance = np.zeros((problem.columns + 1,) * 2)
     covariance[0, 0] = problem.intercept * variance / problem.weight_sum
-    covariance[1:, 1:] = second + second.T - np.diag(second.diagonal()) - np.outer(deviation, deviation)
-    covariance[1:, 1:] *= shrinkage.factor**2 * problem.total
-    inclusion, sizes = np.minimum(mean([part.inclusion for part in parts]), 1.0), mean([part.sizes for part in parts])
+    used = np.flatnonzero(np.repeat(inclusion, np.diff(problem.starts)))  # the memory of the others is never touched
+    squares = {id(part.second): (scale / weight, part.second) for scale, part in zip(scales, parts, strict=True)}
+    second = np.asarray(sum(scale * square[np.ix_(used, used)] for scale, square in squares.values()))
+    second = second + second.T - np.diag(second.diagonal()) - np.outer(deviation[used], deviation[used])
+    covariance[np.ix_(used + 1, used + 1)] = second * (shrinkage.factor**2 * problem.total)
     centred = coefficients(target, parts[0].centre + deviation)
     return Pooled(inclusion, sizes, centred, covariance, variance, float(sizes @ shrinkage.df)), peak + math.log(weight)

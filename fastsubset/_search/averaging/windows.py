@@ -1,10 +1,12 @@
 """The models within a distance of the best, found by the branch and bound."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fastsubset._clock import OutOfTime, check
 from fastsubset._criteria import ColumnRule, Rule, scores_of
 from fastsubset._errors import UsageError
 from fastsubset._problem import Bools, Floats, Ints, Models, Problem
@@ -59,14 +61,16 @@ class Window:
         models = models.take((models.size >= self._sizes[0]) & (models.size <= self._sizes[-1]))
         scores = self._rule.score(models)
         models, scores = models.take(scores < np.inf), scores[scores < np.inf]
-        best = (scores + np.minimum(self._rule.tie(scores, models), _TIE)).min(initial=np.inf)
-        if best < self.best:
-            self.best, self.thresholds = best, self.thresholds._replace(rss=self._limits(best + self._delta))
+        self.lower((scores + np.minimum(self._rule.tie(scores, models), _TIE)).min(initial=np.inf))
         self._batches.append(models)
         self._scores.append(scores)
         self._count += len(scores)
         if self._count > max(_EAGER, min(3 * self._sifted, SET_LIMIT + SET_LIMIT // 8)):
             self._sift()
+
+    def lower(self, best: float) -> None:
+        if best < self.best:
+            self.best, self.thresholds = best, self.thresholds._replace(rss=self._limits(best + self._delta))
 
     def promising(self, rough: Models) -> Bools:
         wanted = rough.rss <= self.thresholds.rss[rough.size]
@@ -135,12 +139,14 @@ def too_many() -> UsageError:
     )
 
 
-def without_supersets(which: Bools) -> Ints:
-    """Of models that are best first, the rows that hold no earlier one."""
+def without_supersets(which: Bools) -> tuple[Ints, bool]:
+    """Of models that are best first, the rows that hold no earlier one, and whether time allowed finding them all."""
     bits = np.packbits(np.pad(which, ((0, 0), (0, 64 - which.shape[1] % 64))), axis=1).view(np.uint64)
     rows, kept = np.arange(len(which)), []
-    while len(rows):
-        kept.append(rows[0])
-        others = (bits[0] & ~bits).any(axis=1)
-        rows, bits = rows[others], bits[others]
-    return np.array(kept, dtype=np.int64)
+    with suppress(OutOfTime):
+        while len(rows):
+            kept.append(rows[0])
+            others = (bits[0] & ~bits).any(axis=1)
+            rows, bits = rows[others], bits[others]
+            check()
+    return np.array(kept, dtype=np.int64), not len(rows)
