@@ -41,7 +41,7 @@ def test_spectra(shared, seed):
 
 def test_two_narrow_peaks_with_no_path_between_them():
     X, y, e, rng = base(0, 40, 14)
-    X[:, 6:8] = X[:, :6] @ rng.standard_normal((6, 6)) + rng.standard_normal((40, 6))
+    X[:, 6:12] = X[:, :6] @ rng.standard_normal((6, 6)) + rng.standard_normal((40, 6))
     X[:, 11] = X[:, :6].sum(axis=1) - X[:, 6:11].sum(axis=1)
     assert assert_covered(X, X[:, :6].sum(axis=1) + 1e-4 * e, max_size=6).table["weight"][1] > 0.3
 

@@ -12,7 +12,7 @@ from ..elementary import clear
 from ..fit import Fits, fit
 from ..lanes import DOUBLES, below, dot, load, store, subtract, total, zeros
 from ..layout import FREE, IN, OUT, Columns, Factor, Terms
-from ..memory import Pointer, at
+from ..memory import Pointer, at, halted
 from .elementary import fraction, scramble
 from .layout import NEVER, Block, Sums, Tail, Weighting
 from .tail import arrange, ascend, descend, entry, score, weigh
@@ -92,6 +92,11 @@ def _inflation(columns: Columns, factor: Factor, tail: Tail, block: Block, fixed
     return inflation
 
 
+@inline
+def _products(columns: Columns, sums: Sums, column: int) -> Pointer:
+    return at(sums.second, (column + 1) * (columns.p + 1) + 1)
+
+
 @kernel
 def raise_peak(terms: Terms, columns: Columns, sums: Sums, peak: float) -> None:
     """Rescale the sums, if need be, so that this log weight counts as at most 1."""
@@ -104,13 +109,14 @@ def raise_peak(terms: Terms, columns: Columns, sums: Sums, peak: float) -> None:
         return
     totals.weight *= scale
     totals.variance *= scale
-    for term in range(terms.p):
-        sums.inclusion[term] *= scale
     for index in range(columns.p + 1):
         sums.sizes[index] *= scale
         sums.first[index] *= scale
-    for index in range(columns.p * columns.p):
-        sums.second[index] *= scale
+    for term in range(terms.p):
+        for column in range(terms.starts[term], terms.starts[term + 1]):
+            for other in range(columns.p if sums.inclusion[term] or sums.centre[column] else 0):
+                _products(columns, sums, column)[other] *= scale
+        sums.inclusion[term] *= scale
 
 
 @inline
@@ -199,7 +205,7 @@ def _add_coefficients(columns: Columns, factor: Factor, block: Block, sums: Sums
         column, deviation = block.column[place], block.mean[place]
         block.present[column] = 0
         sums.first[column] += weight * deviation
-        second, scaled = at(sums.second, column * columns.p), at(block.scaled, place * block.stride)
+        second, scaled = _products(columns, sums, column), at(block.scaled, place * block.stride)
         for other in range(place + 1):
             shared = dot(scaled, at(block.response, other * block.stride), 0, rank) if place < rank else 0.0
             second[block.column[other]] += weight * (shared + deviation * block.mean[other])
@@ -246,6 +252,8 @@ def add_block(
     width: int,
 ) -> bool:
     """Add the block that has just been factorised. False if its tail is too ill-conditioned, and must be split."""
+    if halted(factor.halt):
+        return True
     rank = count = fixed + width
     while factor.owner[count] >= 0:
         count += 1

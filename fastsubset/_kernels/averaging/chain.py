@@ -6,7 +6,7 @@ from fastsubset._problem import RSS_FLOOR
 
 from ..compile import entry, inline, kernel
 from ..layout import Columns, Factor, Terms
-from ..memory import at, copy, pointers
+from ..memory import at, copy, halted, pointers
 from .block import fit_cost, fit_one
 from .elementary import uniform
 from .layout import NEVER, Atlas, Block, Chain, Draws, Screen, Swept, Weighting
@@ -60,8 +60,8 @@ def _move(
     for term in range(terms.p if swept.used else 0):
         if swept.terms[term] != chain.which[term] and status.work < limit:
             _follow(terms, columns, swept, chain, term)
-    rank = -1 if swept.used else build_screen(terms, columns, screen, chain.which)
-    while status.due and status.work < limit:
+    rank = -1 if swept.used else build_screen(terms, columns, screen, chain.which, factor.halt)
+    while status.due and status.work < limit and not halted(factor.halt):
         count = propose(chain, atlas)
         flip(chain, count)
         status.due -= 1
@@ -94,7 +94,7 @@ def _move(
             for index in range(count):
                 _follow(terms, columns, swept, chain, chain.flips[index])
         else:
-            rank = build_screen(terms, columns, screen, chain.which)
+            rank = build_screen(terms, columns, screen, chain.which, factor.halt)
 
 
 @entry
@@ -127,6 +127,9 @@ def run_chain(
         _move(terms_, columns_, factor_, weighting_, block_, screen_, swept_, chain_, atlas_, heat, limit)
         if not status.due:
             _refit(terms_, columns_, factor_, weighting_, block_, chain_)
+        if halted(factor_.halt):  # the chain is void
+            break
+        if not status.due:
             copy(at(draws_.which, made * terms.p), chain_.which, terms.p)
             draws_.size[made], draws_.rss[made] = status.size, max(block_.length[0] ** 2, RSS_FLOOR)
             status.draws += 1

@@ -10,7 +10,7 @@ from .. import qr
 from ..compile import inline, kernel
 from ..lanes import DOUBLES, dot, store, zeros
 from ..layout import FREE, IN, OUT, Columns, Factor, Terms
-from ..memory import Pointer
+from ..memory import Pointer, halted
 from ..states import is_required
 from .block import add_moments, keep, key_of, raise_peak
 from .elementary import UNDERFLOW, fraction, scramble
@@ -87,7 +87,7 @@ def add_fan(
     """Add the model of each free single column, and put that OUT. One whose RSS would cancel is left free."""
     fixed = qr.take(terms, columns, factor, state, IN, 0)
     count = qr.take(terms, columns, factor, state, FREE, fixed)
-    if qr.span(columns, factor, fixed, count) < fixed:
+    if qr.span(columns, factor, fixed, count) < fixed or halted(factor.halt):
         return
     for index in range(fixed, count if terms.margins else 0):  # a margin that adds no rank needs no room
         if is_required(terms, state, factor.owner[index]) and qr.adds_rank(columns, factor, index, fixed) <= 0.0:

@@ -63,7 +63,7 @@ class Sums(NamedTuple):
     centre: Pointer  # per column: the coefficient from which deviations are taken, so that squares keep their digits
     anchors: Pointer  # the columns whose centre is not 0, then -1
     first: Pointer  # per column: of the deviations
-    second: Pointer  # of their products plus their covariances; a pair's sum is split between its two entries
+    second: Pointer  # of their products plus their covariances, split between a pair's two entries; row 0 is spare
     capacity: int
     which: Pointer  # the sample, models by terms
     log_weight: Pointer

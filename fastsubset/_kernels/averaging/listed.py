@@ -2,7 +2,7 @@
 
 from ..compile import entry
 from ..layout import Columns, Factor, Terms
-from ..memory import at, pointers
+from ..memory import at, halted, pointers
 from .block import add_block, factorise, fit_cost
 from .layout import Block, Listed, Sums, Tail, Weighting
 
@@ -26,6 +26,8 @@ def add_listed(
     while model < listed.models and budget > 0.0:
         which = at(listed_.which, model * terms.p)
         size = factorise(terms_, columns_, factor_, block_, which, 0)
+        if halted(factor_.halt):
+            break
         if size >= 0:
             even_.level[size] = listed_.log_weight[model]
             add_block(terms_, columns_, factor_, even_, tail_, block_, sums_, which, size, 0)

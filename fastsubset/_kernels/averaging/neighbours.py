@@ -10,7 +10,7 @@ from ..compile import inline, kernel
 from ..elementary import clear
 from ..lanes import DOUBLES, copy_lanes, dot, load, store, subtract
 from ..layout import IN, OUT, Columns, Terms
-from ..memory import Pointer, at
+from ..memory import Pointer, at, halted
 from .layout import SCREENED, Screen, Swept
 
 _CANCELLED = 1e-6  # a pivot that shrinks to this share of itself has lost too many digits
@@ -84,7 +84,7 @@ def _split(columns: Columns, screen: Screen, rank: int, column: int, rest: Point
 
 
 @kernel
-def build_screen(terms: Terms, columns: Columns, screen: Screen, which: Pointer) -> int:
+def build_screen(terms: Terms, columns: Columns, screen: Screen, which: Pointer, halt: Pointer) -> int:
     """Gram-Schmidt, repeated where it cancels. Returns the model's rank, or -1 if it is too near dependence."""
     rank, along = 0, screen.along
     for term in range(terms.p):
@@ -98,7 +98,7 @@ def build_screen(terms: Terms, columns: Columns, screen: Screen, which: Pointer)
             if square < 0.1:
                 _project(columns, screen, rank, vector, along)
                 square = dot(vector, vector, 0, columns.stride)
-            if not square > screen.least:
+            if not square > screen.least or halted(halt):
                 return -1
             scale = 1.0 / math.sqrt(square)
             for lane in range(0, columns.stride, DOUBLES):

@@ -2,7 +2,7 @@
 
 from ..compile import entry
 from ..layout import FREE, IN, Columns, Factor, Terms
-from ..memory import at, copy, pointers
+from ..memory import at, copy, halted, pointers
 from ..states import decide
 from .block import DEPENDENT, INVALID, add_block, factorise
 from .fan import add_fan
@@ -40,7 +40,7 @@ def enumerate_models(
         if not done and held == head.high - 1 and free > _FAN and not head.cursor:
             add_fan(terms_, columns_, factor_, weighting_, tail_, block_, sums_, state)
             head.cursor = 1  # what the fan has left is for the blocks
-            budget -= free * (50.0 + held * (10.0 + held + 0.2 * columns.stride))
+            budget -= free * (50.0 + columns.stride + held * (10.0 + held + 0.2 * columns.stride))
             continue
         # A tail that is long for the room that is left would mostly be models that are too large.
         if not done and (full or (free <= min(TAIL_TERMS, 4 * (head.high - held)) and width <= TAIL_COLUMNS)):
@@ -51,6 +51,8 @@ def enumerate_models(
                 done = True
             elif fixed >= 0 and (not full or not free or fixed == head.high):
                 done = add_block(terms_, columns_, factor_, weighting_, tail_, block_, sums_, state, fixed, width)
+        if halted(factor_.halt):
+            break
         if done:
             tally.level -= 1
             continue

@@ -34,7 +34,7 @@ def new_sums(terms: Terms, centre: Floats, capacity: int) -> Sums:
     sizes, first = np.zeros((2, count + 1))
     sample = np.zeros((capacity, terms.p), np.uint8), np.zeros(capacity), np.zeros(capacity)
     anchors = np.append(np.flatnonzero(centre), -1)
-    return Sums(totals, np.zeros(terms.p), sizes, centre, anchors, first, np.zeros((count, count)), capacity, *sample)
+    return Sums(totals, np.zeros(terms.p), sizes, centre, anchors, first, np.zeros((count + 1,) * 2), capacity, *sample)
 
 
 def new_tail(terms: Terms) -> Tail:

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from fastsubset._clock import OutOfTime, check, overtime, stop, uncounted
+from fastsubset._clock import OutOfTime, check, halt_flag, limit, overtime, time_left, uncounted
 from fastsubset._kernels.averaging.layout import LEAVES
 from fastsubset._kernels.averaging.walk import enumerate_models
 from fastsubset._kernels.averaging.workspace import new_block, new_sums, new_tail, new_walk
@@ -27,6 +27,7 @@ from .sums import SAMPLE, Drawn, Summed, Target, centre_of, pool_sums, small_tar
 _RIDGE = 1e-10
 _INVERTED = 500  # columns from which a good order is not worth an inverse
 _FITTED = 250  # models between looks at the clock
+_POOLING = 1e-8  # seconds for each entry of the covariance
 _TRIAL = 3.0  # seconds, at most, before the pace is judged
 
 
@@ -43,9 +44,8 @@ def sum_models(
 ) -> Summed:
     """Add up all the models, of which there are about `count`. Raises TooSlow if that needs over `patience` seconds."""
     engine = _Enumeration(target, best, count, patience)
-    outcome = search(engine, _Report(engine), controls)
-    if outcome.interrupted:
-        stop()
+    with limit(time_left() - pooling_time(target.problem)):
+        outcome = search(engine, _Report(engine), controls)
     parts = [worker.sums for worker in engine.workers]
     if not any(part.totals["weight"][0] for part in parts):  # stopped at once: the sum is the best model alone
         worker = engine.worker(_Report(engine))
@@ -55,6 +55,11 @@ def sum_models(
     pooled, log_total = pool_sums(target, parts)
     drawn = _draw(engine, log_total)
     return Summed(pooled, target.score(log_total), drawn, engine.done, outcome.proven, outcome.interrupted)
+
+
+def pooling_time(problem: Problem) -> float:
+    """The seconds that are set aside to make an answer of the sums."""
+    return _POOLING * problem.columns**2
 
 
 @cache
@@ -114,7 +119,8 @@ class _Adder(StackWorker):
         self.sums = new_sums(terms, engine.centre, 2 * SAMPLE + LEAVES + terms.p)
         walk = new_walk(terms, engine.order, engine.best.which[0])
         scratch = new_tail(terms), new_block(columns, largest)
-        self._arguments = (terms, columns, new_factor(columns), engine.weighting, *scratch, self.sums, walk)
+        self._problem, self._factor = (terms, columns), new_factor(columns)
+        self._arguments = (engine.weighting, *scratch, self.sums, walk)
         self._engine = weakref.proxy(engine)  # it holds its workers, and a cycle would keep their memory
         super().__init__(walk.heads, walk.state, walk.tally)
 
@@ -129,7 +135,7 @@ class _Adder(StackWorker):
             order = np.argpartition(-sums.priority[: totals["kept"]], SAMPLE + 1)[: SAMPLE + 1]
             sums.which[: len(order)], sums.log_weight[: len(order)], sums.priority[: len(order)] = self.sample(order)
             totals["kept"], totals["bar"] = len(order), sums.priority[: len(order)].min()
-        enumerate_models(*self._arguments, 1e9 * seconds)
+        enumerate_models(*self._problem, self._factor._replace(halt=halt_flag()), *self._arguments, 1e9 * seconds)
 
     def sample(self, rows: Ints | None = None) -> tuple[Bools, Floats, Floats]:
         sums = self.sums
@@ -144,9 +150,11 @@ def _draw(engine: _Enumeration, log_total: float) -> Drawn:
     order, fitter = np.argsort(-priority), Fitter(engine.terms, engine.columns, engine.target.problem.total)
     batches = []
     with suppress(OutOfTime), overtime():
-        for rows in np.split(order[:SAMPLE], range(1, min(len(order), SAMPLE), _FITTED)):
-            batches.append(fitter.fit(which[rows], check=False)[0])
+        for start in range(0, min(len(order), SAMPLE), _FITTED):
+            batches.append(fitter.fit(which[order[:SAMPLE][start : start + _FITTED]], check=False)[0])
             check()
+    if not batches:
+        return Drawn(engine.best.take(np.arange(1)), np.ones(1))
     count = sum(len(batch.size) for batch in batches)
     weights = np.exp(np.maximum(log_weight[order[:count]], priority[order[count:]].max(initial=-np.inf)) - log_total)
     return Drawn(Models.join(batches), weights / weights.sum())

@@ -1,18 +1,20 @@
 """The moments of least-squares models that are given one by one: a chain's draws, or those of a set."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
-from fastsubset._clock import OutOfTime, check, overtime, stop
+from fastsubset._clock import OutOfTime, check, halt_flag, overtime, stop, watched
 from fastsubset._kernels.averaging.layout import Listed, Sums
 from fastsubset._kernels.averaging.listed import add_listed
 from fastsubset._kernels.averaging.workspace import new_block, new_sums, new_tail
 from fastsubset._kernels.layout import Columns, Terms
+from fastsubset._kernels.memory import aligned, round_up
 from fastsubset._kernels.workspace import new_factor
 from fastsubset._problem import Bools, Floats, Models, Problem
 
-from ..packing import pack_columns, pack_terms
+from ..packing import pack_terms
 from .projection import project
 from .sums import Drawn, Shrinkage, Summed, Target, centre_of, pool_sums
 
@@ -24,39 +26,47 @@ class Adder:
 
     def __init__(self, target: Target, terms: Terms, columns: Columns) -> None:
         even = Target.even(target.problem, target.shrinkage).weighting()
-        self._arguments = (
-            terms,
-            columns,
-            new_factor(columns),
-            even,
-            new_tail(terms),
-            new_block(columns, target.sizes[-1]),
-        )
+        self._problem, self._factor = (terms, columns), new_factor(columns)
+        self._scratch = even, new_tail(terms), new_block(columns, target.sizes[-1])
 
     def add(self, sums: Sums, which: Bools, log_weights: Floats, budget: float = math.inf) -> int:
-        """Returns how many of the models the budget allowed."""
-        return int(add_listed(*self._arguments, sums, Listed(len(which), which.view(np.uint8), log_weights), budget))
+        """Returns how many of the models the budget and the halt flag allowed."""
+        factor, listed = self._factor._replace(halt=halt_flag()), Listed(len(which), which.view(np.uint8), log_weights)
+        return int(add_listed(*self._problem, factor, *self._scratch, sums, listed, budget))
+
+
+def _pack_held(problem: Problem, held: Bools) -> Columns:
+    """Only these terms' columns and the response are copied, so the memory of the others is never touched."""
+    count, rows, stride = problem.columns, len(problem.factor), round_up(len(problem.factor))
+    values, wanted = aligned((count + 1) * stride), np.append(np.repeat(held, np.diff(problem.starts)), True)
+    values.reshape(count + 1, stride)[wanted, :rows] = problem.factor.T[wanted]
+    height, noise = np.minimum(np.arange(1, count + 2), rows), np.append(problem.noise, np.finfo(float).eps)
+    return Columns(count, stride, values, height, noise, np.zeros((0, 0)))
 
 
 def sum_listed(problem: Problem, shrinkage: Shrinkage, models: Models, scores: Floats) -> Summed:
     """Of models that are best first, as many as time allows."""
     projection = project(Target.even(problem, shrinkage)._replace(sizes=range(models.size.max() + 1)))
     target, which = projection.rest, np.ascontiguousarray(projection.dropped(models).which)
-    terms, columns, log_weights = pack_terms(target.problem), pack_columns(target.problem), (scores.min() - scores) / 2
-    adder, sums = Adder(target, terms, columns), new_sums(terms, centre_of(terms, columns, which[0]), 0)
-    done, interrupted = 0, False
-    while done < len(which):
-        try:
-            if done:
-                with overtime():
-                    check()
-            adder.add(sums, which[done:], log_weights[done:], _SLICE)
-        except KeyboardInterrupt:
-            interrupted = True
-            stop()
-        except OutOfTime:
-            break
-        done = int(sums.totals["models"][0])
+    terms, log_weights = pack_terms(target.problem), (scores.min() - scores) / 2
+    with overtime():
+        columns = _pack_held(target.problem, np.asarray(which.any(axis=0)))
+        adder, sums = Adder(target, terms, columns), new_sums(terms, centre_of(terms, columns, which[0]), 0)
+    adder.add(sums, which[:1], log_weights)
+    interrupted = False
+
+    def add_the_rest() -> None:
+        while (start := sums.totals["models"][0]) < len(which):
+            check()
+            adder.add(sums, which[start:], log_weights[start:], _SLICE)
+
+    try:
+        with suppress(OutOfTime), overtime():
+            watched(add_the_rest, len(which) * columns.stride * (target.sizes[-1] + 1.0) ** 2)
+    except KeyboardInterrupt:
+        interrupted = True
+        stop()
+    done = int(sums.totals["models"][0])
     pooled, log_total = pool_sums(target, [sums])
     drawn = Drawn(models.take(np.arange(done)), np.exp(log_weights[:done] - log_total))
     return Summed(projection.pooled(pooled), scores.min() - 2 * log_total, drawn, done, done == len(which), interrupted)

@@ -17,7 +17,7 @@ from fastsubset._kernels.layout import FREE, IN, OUT
 from fastsubset._problem import Bools, Models, Problem, States
 
 from ..batches import first_copies
-from ..best import Found, engine_for
+from ..best import Found, engine_for, offer_forced
 from ..engine import Task, Worker
 from ..goals import BestByRules, Goal
 from ..packing import pack_terms
@@ -68,6 +68,10 @@ class Survey:
         models = Models.join([self._goal.models(), *self._rivals])
         models = models.take(first_copies(models.which))
         return models.take(np.argsort(self._rule.score(models), kind="stable"))
+
+    def offer_forced(self) -> None:
+        """For a survey that was cut short before it met any model."""
+        offer_forced(self._problem, self._sizes, self._goal)
 
     def run(self) -> None:
         """It shares the time until the deadline among its searches."""

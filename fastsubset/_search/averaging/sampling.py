@@ -5,13 +5,14 @@ A family supplies only a `Walker`, which fits models.
 
 import math
 import time
-from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from contextvars import copy_context
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fastsubset._clock import deadline, stop, time_left
+from fastsubset._clock import OutOfTime, deadline, halt_flag, stop, time_left, watched
 from fastsubset._kernels.averaging.layout import Atlas, Chain
 from fastsubset._kernels.averaging.workspace import new_chain
 from fastsubset._problem import Bools, Floats, Models
@@ -41,7 +42,8 @@ class Chains(NamedTuple):
 class Totals(Protocol):
     """The moments of the coefficients over some draws."""
 
-    def add(self, thread: int, chain: int, models: Models) -> None: ...
+    def add(self, thread: int, chain: int, models: Models) -> int:
+        """Returns how many were added, which is all of them unless the halt flag is set."""
 
     def pool(self) -> tuple[Pooled, Floats]:
         """Of all the draws, and the mean of each chain that has any."""
@@ -71,25 +73,27 @@ class _Stage(NamedTuple):
 
 def sample_models(
     walker: Walker, known: Models, progress: bool | None, seed: int, tolerance: float
-) -> tuple[Summed, Chains]:
+) -> tuple[Summed, Chains] | None:
     """Draw until no inclusion has a standard error above `tolerance`, or until the deadline.
 
-    The `known` models are a survey's, best first.
+    The `known` models are a survey's, best first. None if there was no time for a draw.
     """
     interrupted, verdict = False, None
     with ThreadPoolExecutor(walker.threads, "fastsubset") as pool, Progress(progress, "draws") as bar:
         team = _Team(walker, known, seed, pool, bar)
         try:
-            team.burn_in()
-            verdict = team.converge(tolerance)
+            with suppress(OutOfTime):
+                team.burn_in()
+                verdict = team.converge(tolerance)
         except KeyboardInterrupt:
             interrupted = True
             stop()
     trace, totals = team.stages[-1] if verdict else max(team.stages, key=lambda stage: stage.trace.draws.sum())
     assert totals is not None
     if not trace.draws.any():
-        for add in (trace.add, lambda *draw: totals.add(0, *draw)):
-            add(0, known.take(np.arange(1)))
+        if interrupted:
+            raise KeyboardInterrupt
+        return None
     visits, (pooled, means) = trace.visits(), totals.pool()
     if verdict is None:
         error, rhat, _ = trace.judge(tolerance)
@@ -108,7 +112,7 @@ class _Team:
         self._chains = [
             new_chain(start, walker.movable, walker.thinning, own) for start, own in zip(starts, seeds, strict=True)
         ]
-        self._patience, self._stopping = _PATIENCE if deadline() == math.inf else math.inf, False
+        self._patience = _PATIENCE if deadline() == math.inf else math.inf
         self.stages = [self._new_stage()]  # the last two
 
     def burn_in(self) -> None:
@@ -171,25 +175,20 @@ class _Team:
         def work(thread: int) -> None:
             while numbers := [number for number in range(thread, CHAINS, walker.threads) if trace.draws[number] < goal]:
                 for number in numbers:
-                    if self._stopping or time.monotonic() >= end:
+                    if halt_flag()[0] or time.monotonic() >= min(end, deadline()):
                         return
                     own, most = heat if number % 2 else 1.0, int(goal - trace.draws[number])
                     models = walker.advance(thread, number, self._chains[number], atlas, own, most)
-                    trace.add(number, models)
-                    if totals is not None:
-                        totals.add(thread, number, models)
+                    trace.add(
+                        number, models if totals is None else models.take(np.arange(totals.add(thread, number, models)))
+                    )
 
-        self._on_threads(work, lambda: self._bar.show(int(trace.draws.sum()), self._note))
+        def on_threads() -> None:
+            futures = [self._pool.submit(copy_context().run, work, thread) for thread in range(walker.threads)]
+            while wait(futures, ROUND).not_done:
+                self._bar.show(int(trace.draws.sum()), self._note)
+            for future in futures:
+                future.result()
 
-    def _on_threads(self, work: Callable[[int], None], show: Callable[[], None]) -> None:
-        try:
-            futures = [self._pool.submit(work, thread) for thread in range(self._walker.threads)]
-            while futures:
-                done, waiting = wait(futures, ROUND, FIRST_EXCEPTION)
-                for future in done:
-                    future.result()
-                futures = list(waiting)
-                show()
-        except BaseException:
-            self._stopping = True
-            raise
+        watched(on_threads)
+        self._bar.show(int(trace.draws.sum()), self._note)

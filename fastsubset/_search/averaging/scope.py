@@ -8,16 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsubset._clock import OutOfTime, limit, overtime, stop, time_left, uncounted, watched
+from fastsubset._clock import GRACE, OutOfTime, limit, stop, time_left, uncounted, watched
 from fastsubset._criteria import ColumnRule, scores_of
 from fastsubset._errors import UsageError
+from fastsubset._kernels.averaging.workspace import new_chain
 from fastsubset._problem import Floats, Models, Problem
 
 from ..best import Found, Interrupted, best_by_rules, compile_kernels
 from ..driver import Controls
 from ..goals import BestByRules
+from .atlas import no_atlas
 from .counting import count_models
-from .enumeration import TooSlow, compile_sums, sum_models
+from .enumeration import TooSlow, compile_sums, pooling_time, sum_models
 from .listed import sum_listed
 from .modes import Survey
 from .projection import Projection, project
@@ -74,7 +76,6 @@ def list_models(problem: Problem, sizes: range, rule: ColumnRule, within: ModelS
         found, interrupted = find_window(problem, sizes, rule, within.delta, controls), False
     except Interrupted as stopped:
         found, interrupted = stopped.found, True
-        stop()
     models, whole = found.models, True
     if within.strict:
         rows, whole = without_supersets(models.which)
@@ -103,7 +104,8 @@ def weigh_all(target: Target, top: int, sampling: Sampling, controls: Controls) 
             "checkpoint, or choose a window, such as within='occam'."
         )
     count = count_models(target.problem, target.sizes)
-    sampled = count > FULL_SUM if sampling.wanted is None else sampling.wanted
+    too_long = count > FULL_SUM or pooling_time(target.problem) > max(time_left() / 2, GRACE)
+    sampled = too_long if sampling.wanted is None else sampling.wanted
     if not sampled and count > HOPELESS and controls.time_limit is None:
         raise _too_long(f"There are about {count:.2g} models, and their sum would not end")
     if controls.time_limit is not None:  # the searches' shares of the time are not to go on compiling
@@ -124,13 +126,14 @@ def weigh_all(target: Target, top: int, sampling: Sampling, controls: Controls) 
         patience = DAY if rest.time_limit is None else rest.time_limit if sampling.wanted is None else math.inf
         try:
             summed = _sum(target, found.models, rest, count, patience)
+        except OutOfTime:
+            return Covered(found, False)
         except TooSlow as slow:
             if sampling.wanted is None:
                 return _sample(target, top, sampling, controls)
             raise _too_long(f"At its pace, the sum would take about {slow.seconds / DAY:.2g} days") from None
         return Covered(found, summed.complete, summed, interrupted=summed.interrupted)
     except Interrupted as stopped:
-        stop()
         return Covered(stopped.found, False, interrupted=True)
 
 
@@ -169,6 +172,20 @@ def _best(target: Target, top: int, controls: Controls) -> Found:
     return best_by_rules(target.problem, target.sizes, top, [target.rule], controls)
 
 
+def _survey(survey: Survey) -> Models:
+    """With a share of the time or, if that gives no model to start from, with all of it."""
+    for share in (_SURVEY, 1.0):
+        try:
+            with suppress(OutOfTime), limit(share * time_left()):
+                watched(survey.run)
+        finally:
+            if not survey.found.proven and not len(survey.models().size):
+                survey.offer_forced()
+        if survey.found.proven or len(survey.models().size):
+            break
+    return survey.models()
+
+
 def _sum(target: Target, best: Models, controls: Controls, count: float, patience: float) -> Summed:
     projection = project(target)
     return _restored(projection, sum_models(projection.rest, projection.dropped(best), controls, count, patience))
@@ -180,23 +197,25 @@ def _restored(projection: Projection, summed: Summed) -> Summed:
 
 
 def _sample(target: Target, top: int, sampling: Sampling, controls: Controls) -> Covered:
-    projection, interrupted = project(target), False
-    problem, sizes, rule, _ = projection.rest
+    compile_sampler()  # on this thread, where Ctrl-C can stop it
+    projection, interrupted, sampled = project(target), False, None
+    problem, sizes, rule, shrinkage = projection.rest
     survey = Survey(problem, sizes, rule, max(top, _KNOWN))
     try:
-        with suppress(OutOfTime), limit(_SURVEY * time_left()):
-            watched(survey.run)
-        if not survey.found.proven and not len(survey.models().size):
-            watched(survey.run)
+        with suppress(OutOfTime):
+            if len((known := _survey(survey)).size):
+                walker = LinearWalker(projection.rest, known, controls.thread_count)
+                sampled = sample_models(walker, known, controls.progress, sampling.seed, sampling.tolerance)
     except KeyboardInterrupt:
         interrupted = True
         stop()
     found, known = survey.found, survey.models()
     if not len(known.size):
         return Covered(found._replace(models=projection.restored(known)), False, interrupted=interrupted)
-    with overtime():
-        walker = LinearWalker(projection.rest, known, controls.thread_count)
-        summed, chains = sample_models(walker, known, controls.progress, sampling.seed, sampling.tolerance)
+    summed, chains = sampled or (  # with no draw, the survey's models stand for all
+        sum_listed(problem, shrinkage, known, scores_of(rule, known))._replace(models=0),
+        Chains(np.where(problem.free, 0.5, 0.0), np.full((2, problem.columns + 1), np.nan), math.inf, False),
+    )
     summed = _restored(projection, summed)
     chains = chains._replace(error=projection.per_term(chains.error), means=projection.means(chains.means))
     goal, drawn = BestByRules(target.problem, target.sizes, top, [target.rule]), summed.drawn.models
@@ -210,8 +229,11 @@ def _sample(target: Target, top: int, sampling: Sampling, controls: Controls) ->
 @uncounted()
 def compile_sampler() -> None:
     """Compile the chain, or load it from the cache."""
+    compile_kernels()
     target, start = small_target()
-    sample_models(LinearWalker(target, start, 1), start, False, 0, 1.0)
+    walker = LinearWalker(target, start, 1)
+    walker.advance(0, 0, new_chain(start.which[0], walker.movable, 1, np.uint64(0)), no_atlas(), 1.0, 1)
+    walker.new_totals().add(0, 0, start)
 
 
 def _too_long(cause: str) -> UsageError:

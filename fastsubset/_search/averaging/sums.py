@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import combinations_with_replacement
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -10,13 +11,14 @@ from scipy.linalg import solve_triangular
 from fastsubset._criteria.rules import Logarithmic
 from fastsubset._kernels.averaging.layout import NEVER, TAIL_TERMS, Sums, Weighting
 from fastsubset._kernels.layout import Columns, Terms
-from fastsubset._problem import Bools, Floats, Models, Problem
+from fastsubset._problem import Bools, Floats, Ints, Models, Problem
 
 from ..best import small_problem
 from ..fitting import Fitter, fit_models
 
 SAMPLE = 10_000  # models that stand for all the others where a posterior's shape is needed
 
+_TILE = 192
 _EPSILON = float(np.finfo(float).eps)
 _WEIGHT_ERROR = 1e-5  # the most, relative to a weight, that a shortcut may add by rounding
 _LEAST_AMPLIFICATION = 100.0  # a block of orthogonal columns needs as much as it has columns
@@ -137,8 +139,22 @@ def coefficients(target: Target, slopes: Floats) -> Floats:
     return np.insert(slopes * (target.shrinkage.factor * problem.scales[-1]), 0, problem.means[-1], axis=-1)
 
 
+def _covariance(squares: list[tuple[float, Floats]], deviation: Floats, used: Ints, unit: float) -> Floats:
+    """In the memory of the first square, a tile at a time. That of the unused columns is never touched."""
+    covariance, tiles = squares[0][1], np.split(used, range(_TILE, len(used), _TILE))
+    for rows, columns in combinations_with_replacement(tiles[: len(used)], 2):
+        upper: Any = np.ix_(rows, columns)
+        if rows[-1] - rows[0] < len(rows) and columns[-1] - columns[0] < len(columns):  # slices are quicker
+            upper = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        both = sum(scale * (square[upper] + square.T[upper]) for scale, square in squares)
+        if rows is columns:
+            both = both / (1 + np.eye(len(rows)))
+        covariance[upper] = covariance.T[upper] = (both - np.outer(deviation[rows], deviation[columns])) * unit
+    return covariance
+
+
 def pool_sums(target: Target, parts: Sequence[Sums]) -> tuple[Pooled, float]:
-    """The moments of all the parts together, and the log of their total weight. Parts may share `second`."""
+    """The moments of all the parts together, and the log of their total weight. This spends their `second`."""
     problem, shrinkage, totals = target.problem, target.shrinkage, np.concatenate([part.totals for part in parts])
     peak = totals["peak"].max()
     scales = np.exp(totals["peak"] - peak)
@@ -150,12 +166,11 @@ def pool_sums(target: Target, parts: Sequence[Sums]) -> tuple[Pooled, float]:
     inclusion, sizes = np.minimum(mean([part.inclusion for part in parts]), 1.0), mean([part.sizes for part in parts])
     deviation = mean([part.first for part in parts])[:-1]
     variance = float(scales @ totals["variance"] / weight) * shrinkage.factor * problem.total
-    covariance = np.zeros((problem.columns + 1,) * 2)
-    covariance[0, 0] = problem.intercept * variance / problem.weight_sum
-    used = np.flatnonzero(np.repeat(inclusion, np.diff(problem.starts)))  # the memory of the others is never touched
     squares = {id(part.second): (scale / weight, part.second) for scale, part in zip(scales, parts, strict=True)}
-    second = np.asarray(sum(scale * square[np.ix_(used, used)] for scale, square in squares.values()))
-    second = second + second.T - np.diag(second.diagonal()) - np.outer(deviation[used], deviation[used])
-    covariance[np.ix_(used + 1, used + 1)] = second * (shrinkage.factor**2 * problem.total)
+    used = np.flatnonzero(np.repeat(inclusion > 0, np.diff(problem.starts)) | (parts[0].centre != 0))
+    covariance = _covariance(
+        list(squares.values()), np.append(0.0, deviation), used + 1, shrinkage.factor**2 * problem.total
+    )
+    covariance[0, 0] = problem.intercept * variance / problem.weight_sum
     centred = coefficients(target, parts[0].centre + deviation)
     return Pooled(inclusion, sizes, centred, covariance, variance, float(sizes @ shrinkage.df)), peak + math.log(weight)

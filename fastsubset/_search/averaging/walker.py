@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
+from fastsubset._clock import halt_flag
 from fastsubset._criteria import scores_of
 from fastsubset._kernels.averaging.chain import run_chain
 from fastsubset._kernels.averaging.layout import Atlas, Chain, Sums
@@ -27,10 +28,9 @@ class LinearWalker:
         self.threads, self.movable = min(threads, CHAINS), root_state(problem) == FREE
         self.thinning = max((8 if swept else 3) * int(self.movable.sum()), 1)
         self._target, self._terms, self._centre = target, terms, centre_of(terms, columns, best.which[0])
-        self._scratch = [
-            (terms, columns, new_factor(columns), weighting, new_block(columns, largest), new_screen(columns, largest))
-            for _ in range(self.threads)
-        ]
+        self._columns, self._weighting = columns, weighting
+        self._factors = [new_factor(columns) for _ in range(self.threads)]
+        self._scratch = [(new_block(columns, largest), new_screen(columns, largest)) for _ in range(self.threads)]
         self._adders = [Adder(target, terms, columns) for _ in range(self.threads)]
         self._swept = [new_swept(terms, columns, swept) for _ in range(CHAINS)]
 
@@ -39,7 +39,8 @@ class LinearWalker:
 
     def advance(self, thread: int, number: int, chain: Chain, atlas: Atlas, heat: float, most: int) -> Models:
         draws = new_draws(self._terms, min(most, 4 * LEAST_DRAWS))
-        made = run_chain(*self._scratch[thread], self._swept[number], chain, atlas, draws, heat, _SLICE)
+        shared = self._terms, self._columns, self._factors[thread]._replace(halt=halt_flag()), self._weighting
+        made = run_chain(*shared, *self._scratch[thread], self._swept[number], chain, atlas, draws, heat, _SLICE)
         return Models(
             draws.which[:made].view(np.bool_), draws.size[:made], draws.rss[:made] * self._target.problem.total
         )
@@ -56,8 +57,8 @@ class _Totals:
     def __init__(self, target: Target, adders: list[Adder], sums: list[Sums]) -> None:
         self._target, self._adders, self._sums = target, adders, sums
 
-    def add(self, thread: int, chain: int, models: Models) -> None:
-        self._adders[thread].add(self._sums[chain], models.which, np.zeros(len(models.size)))
+    def add(self, thread: int, chain: int, models: Models) -> int:
+        return self._adders[thread].add(self._sums[chain], models.which, np.zeros(len(models.size)))
 
     def pool(self) -> tuple[Pooled, Floats]:
         parts = [sums for sums in self._sums if sums.totals["models"][0]]

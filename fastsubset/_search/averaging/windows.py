@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastsubset._clock import OutOfTime, check
+from fastsubset._clock import GRACE, OutOfTime, check, time_left
 from fastsubset._criteria import ColumnRule, Rule, scores_of
 from fastsubset._errors import UsageError
 from fastsubset._problem import Bools, Floats, Ints, Models, Problem
@@ -21,6 +21,7 @@ from ..ties import worst_tied
 
 SET_LIMIT = 2**20  # models
 _TIE = 1e-6  # the most that rounding may widen a window; at an exact fit, ties are wider than most windows
+_FINISHING = 6e-6  # seconds that are set aside to rank and add up each model
 _EAGER = 2000  # a pool of up to this many models is sifted after every batch
 
 
@@ -67,6 +68,8 @@ class Window:
         self._count += len(scores)
         if self._count > max(_EAGER, min(3 * self._sifted, SET_LIMIT + SET_LIMIT // 8)):
             self._sift()
+        if self._count * _FINISHING > time_left() + GRACE:
+            raise OutOfTime
 
     def lower(self, best: float) -> None:
         if best < self.best:
