@@ -1,51 +1,8 @@
-"""Seeded problems that are hard on averages: those with several modes, and those whose terms lack rank."""
+"""Seeded problems whose terms lack rank, with the oracle of their averages."""
 
 import numpy as np
 import pandas as pd
 from average_oracle import Averager
-
-
-def orthogonal(rng, n, p):
-    """Centred columns of variance 1."""
-    raw = rng.standard_normal((n, p))
-    return np.linalg.qr(raw - raw.mean(axis=0))[0] * np.sqrt(n)
-
-
-def modes(seed, widths=(8, 8), borderline=10, n=20_000):
-    """Each group of columns spans the signal, but only if it is whole. The rest are in half of the models."""
-    rng, ends = np.random.default_rng(seed), np.cumsum(widths)
-    Q = orthogonal(rng, n, ends[-1] + borderline)
-    X, z, e = Q.copy(), Q[:, ends[0] - 1], Q[:, ends[1] - 1]
-    for end, width in zip(ends, widths, strict=True):
-        X[:, end - 1] = Q[:, end - width : end - 1].sum(axis=1) + 0.01 * z + 1e-6 * (end > ends[0]) * rng.normal(size=n)
-    return X, z + e + np.sqrt(np.log(n) / n) * Q[:, ends[-1] :].sum(axis=1)
-
-
-def clusters(seed, p=20):
-    """Near copies, of which a model needs one from each cluster or the difference of two."""
-    rng = np.random.default_rng(seed)
-    n, count = int(rng.choice([60, 300, 3000])), int(rng.integers(3, 7))
-    centres, spread = rng.standard_normal((n, count)), 10 ** rng.uniform(-3, -1)
-    X = centres[:, np.arange(p) % count] + spread * rng.standard_normal((n, p))
-    contrast = (X[:, 0] - X[:, count]) / spread * rng.uniform(2, 4) / np.sqrt(n)
-    return X, centres @ rng.normal(size=count) + contrast + rng.standard_normal(n)
-
-
-def suppressors(seed, p=20):
-    """Pairs that explain nothing apart. Some stand in for each other, and some are barely worth their price."""
-    rng = np.random.default_rng(seed)
-    n = int(rng.choice([200, 2000, 20_000]))
-    X, signals = rng.standard_normal((n, p)), rng.standard_normal((n, 3))
-    for pair in range(7):
-        X[:, 2 * pair + 1] = X[:, 2 * pair] + 0.02 * (signals[:, pair % 3] + rng.normal(0, n**-0.5, n))
-    return X, signals @ [1.0, 0.5, np.sqrt(2 * np.log(n) / n)] + rng.standard_normal(n)
-
-
-def spectra(seed, table, p=20):
-    """Scattered or neighbouring wavelengths of a table whose first column is the response."""
-    rng = np.random.default_rng(seed)
-    columns = np.sort(rng.choice(100, p, replace=False)) if seed % 2 else rng.integers(100 - p) + np.arange(p)
-    return table[:, 1 + columns], table[:, 0]
 
 
 def deficient(seed):

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from average_problems import clusters, modes, spectra, suppressors
 from oracle import base
 
 import fastsubset as fs
+from benchmarks.mixing import clusters, modes, spectra, suppressors
 from fastsubset._search import setting_of
 from fastsubset._search.averaging import atlas, sampling
 from fastsubset._search.averaging.modes import Survey

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from average_oracle import draw
-from average_problems import orthogonal
 from oracle import base, correlated
 
 import fastsubset as fs
+from benchmarks.mixing import orthogonal
 from fastsubset._search.averaging import compile_sampler, compile_sums, sampling, scope, walker
 
 pytestmark = pytest.mark.filterwarnings("ignore:Redundant terms")

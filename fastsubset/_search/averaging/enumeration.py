@@ -22,12 +22,11 @@ from ..fitting import Fitter
 from ..goals import BestBySize, Goal, Thresholds
 from ..packing import pack_columns, pack_terms, root_state
 from ..stack import StackWorker
-from .sums import SAMPLE, Drawn, Summed, Target, centre_of, pool_sums, small_target
+from .sums import SAMPLE, Drawn, Summed, Target, centre_of, pool_sums, pooling_time, small_target
 
 _RIDGE = 1e-10
 _INVERTED = 500  # columns from which a good order is not worth an inverse
 _FITTED = 250  # models between looks at the clock
-_POOLING = 1e-8  # seconds for each entry of the covariance
 _TRIAL = 3.0  # seconds, at most, before the pace is judged
 
 
@@ -52,14 +51,10 @@ def sum_models(
         worker.load(Task(best.which[0].astype(np.uint8), target.sizes[0], target.sizes[-1], 0.0))
         worker.work(1.0)
         parts = [worker.sums]
-    pooled, log_total = pool_sums(target, parts)
+    with overtime():
+        pooled, log_total = pool_sums(target, parts)
     drawn = _draw(engine, log_total)
     return Summed(pooled, target.score(log_total), drawn, engine.done, outcome.proven, outcome.interrupted)
-
-
-def pooling_time(problem: Problem) -> float:
-    """The seconds that are set aside to make an answer of the sums."""
-    return _POOLING * problem.columns**2
 
 
 @cache

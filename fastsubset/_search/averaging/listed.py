@@ -67,6 +67,7 @@ def sum_listed(problem: Problem, shrinkage: Shrinkage, models: Models, scores: F
         interrupted = True
         stop()
     done = int(sums.totals["models"][0])
-    pooled, log_total = pool_sums(target, [sums])
+    with overtime():
+        pooled, log_total = pool_sums(target, [sums])
     drawn = Drawn(models.take(np.arange(done)), np.exp(log_weights[:done] - log_total))
     return Summed(projection.pooled(pooled), scores.min() - 2 * log_total, drawn, done, done == len(which), interrupted)

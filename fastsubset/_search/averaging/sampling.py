@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fastsubset._clock import OutOfTime, deadline, halt_flag, stop, time_left, watched
+from fastsubset._clock import OutOfTime, deadline, halt_flag, limit, overtime, stop, time_left, watched
 from fastsubset._kernels.averaging.layout import Atlas, Chain
 from fastsubset._kernels.averaging.workspace import new_chain
 from fastsubset._problem import Bools, Floats, Models
@@ -72,14 +72,14 @@ class _Stage(NamedTuple):
 
 
 def sample_models(
-    walker: Walker, known: Models, progress: bool | None, seed: int, tolerance: float
+    walker: Walker, known: Models, progress: bool | None, seed: int, tolerance: float, seconds: float
 ) -> tuple[Summed, Chains] | None:
-    """Draw until no inclusion has a standard error above `tolerance`, or until the deadline.
+    """Draw until no inclusion has a standard error above `tolerance`, or for so many seconds.
 
     The `known` models are a survey's, best first. None if there was no time for a draw.
     """
     interrupted, verdict = False, None
-    with ThreadPoolExecutor(walker.threads, "fastsubset") as pool, Progress(progress, "draws") as bar:
+    with ThreadPoolExecutor(walker.threads, "fastsubset") as pool, limit(seconds), Progress(progress, "draws") as bar:
         team = _Team(walker, known, seed, pool, bar)
         try:
             with suppress(OutOfTime):
@@ -94,7 +94,8 @@ def sample_models(
         if interrupted:
             raise KeyboardInterrupt
         return None
-    visits, (pooled, means) = trace.visits(), totals.pool()
+    with overtime():
+        visits, (pooled, means) = trace.visits(), totals.pool()
     if verdict is None:
         error, rhat, _ = trace.judge(tolerance)
         verdict = Verdict(np.maximum(error, team.guide.shortfall(visits) * walker.movable), rhat, False)

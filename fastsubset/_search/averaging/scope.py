@@ -19,12 +19,12 @@ from ..driver import Controls
 from ..goals import BestByRules
 from .atlas import no_atlas
 from .counting import count_models
-from .enumeration import TooSlow, compile_sums, pooling_time, sum_models
+from .enumeration import TooSlow, compile_sums, sum_models
 from .listed import sum_listed
 from .modes import Survey
 from .projection import Projection, project
 from .sampling import Chains, sample_models
-from .sums import Shrinkage, Summed, Target, small_target
+from .sums import Shrinkage, Summed, Target, pooling_time, small_target
 from .walker import LinearWalker
 from .windows import SET_LIMIT, ByRss, find_window, too_many, without_supersets
 
@@ -205,7 +205,8 @@ def _sample(target: Target, top: int, sampling: Sampling, controls: Controls) ->
         with suppress(OutOfTime):
             if len((known := _survey(survey)).size):
                 walker = LinearWalker(projection.rest, known, controls.thread_count)
-                sampled = sample_models(walker, known, controls.progress, sampling.seed, sampling.tolerance)
+                seconds = max(time_left() - pooling_time(problem), time_left() / 2)
+                sampled = sample_models(walker, known, controls.progress, sampling.seed, sampling.tolerance, seconds)
     except KeyboardInterrupt:
         interrupted = True
         stop()

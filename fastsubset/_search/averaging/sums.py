@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from fastsubset._clock import check
 from fastsubset._criteria.rules import Logarithmic
 from fastsubset._kernels.averaging.layout import NEVER, TAIL_TERMS, Sums, Weighting
 from fastsubset._kernels.layout import Columns, Terms
@@ -19,6 +20,8 @@ from ..fitting import Fitter, fit_models
 SAMPLE = 10_000  # models that stand for all the others where a posterior's shape is needed
 
 _TILE = 192
+_FEW_TILES = 10  # on a side, which take too little time to look at the clock
+_POOLING = 2e-8  # seconds for each entry of the covariance
 _EPSILON = float(np.finfo(float).eps)
 _WEIGHT_ERROR = 1e-5  # the most, relative to a weight, that a shortcut may add by rounding
 _LEAST_AMPLIFICATION = 100.0  # a block of orthogonal columns needs as much as it has columns
@@ -139,10 +142,17 @@ def coefficients(target: Target, slopes: Floats) -> Floats:
     return np.insert(slopes * (target.shrinkage.factor * problem.scales[-1]), 0, problem.means[-1], axis=-1)
 
 
+def pooling_time(problem: Problem) -> float:
+    """The seconds that are set aside to make an answer of the sums."""
+    return _POOLING * problem.columns**2
+
+
 def _covariance(squares: list[tuple[float, Floats]], deviation: Floats, used: Ints, unit: float) -> Floats:
     """In the memory of the first square, a tile at a time. That of the unused columns is never touched."""
     covariance, tiles = squares[0][1], np.split(used, range(_TILE, len(used), _TILE))
     for rows, columns in combinations_with_replacement(tiles[: len(used)], 2):
+        if len(tiles) > _FEW_TILES:
+            check()
         upper: Any = np.ix_(rows, columns)
         if rows[-1] - rows[0] < len(rows) and columns[-1] - columns[0] < len(columns):  # slices are quicker
             upper = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
