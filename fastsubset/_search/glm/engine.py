@@ -31,6 +31,7 @@ _FEW_TERMS = 7  # with no more than these, a warm start costs more than it saves
 class GlmEngine:
     def __init__(self, problem: GlmProblem, sizes: range) -> None:
         self.problem, self.sizes, self.packed = problem, sizes, pack(problem)
+        self.packed.load()
 
     def root(self) -> Task:
         """That of least squares, whose floor is a share of the total too."""

@@ -90,6 +90,8 @@ class GlmFitter(Fitter):
         found = [self.packed.records.get(row.tobytes()) for row in which]
         lacking = [row for row, record in enumerate(found) if record is None]
         queue, done, given, going = which[lacking], 0, 0, False
+        if queue.any():
+            self.packed.load()
         while given < len(found):
             if done < len(lacking):
                 for record in self._fit_some(queue[done:], going, timed):

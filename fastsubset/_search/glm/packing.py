@@ -1,9 +1,11 @@
 """A binomial or Poisson problem as the kernels read it."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastsubset._clock import check
 from fastsubset._glm_problem import GlmProblem
 from fastsubset._kernels.glm.layout import FAR, Sample
 from fastsubset._kernels.glm.newton import EPSILON
@@ -22,6 +24,15 @@ class Records(dict[bytes, Floats]):
 
     cells = 0
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Records, ()
+
+
+@dataclass
+class Source:
+    X: Floats
+    copied: int = 0  # rows
+
 
 class Packed(NamedTuple):
     """Column j of the sample is that of the rows, less centres[j], over scales[j]."""
@@ -32,6 +43,17 @@ class Packed(NamedTuple):
     centres: Floats
     scales: Floats
     records: Records
+    source: Source
+
+    def load(self) -> None:
+        """Copy the columns into the sample, on the clock. The model without terms can be fitted before that."""
+        sample, source = self.sample, self.source
+        while (first := source.copied) < sample.n:
+            if first:
+                check()
+            block = (source.X[first : first + max(_BLOCK_CELLS // (sample.p + 1), 64)] - self.centres) / self.scales
+            sample.values.reshape(-1, sample.stride)[:-1, first : first + len(block)] = block.T
+            source.copied = first + len(block)
 
     @property
     def step_work(self) -> float:
@@ -61,9 +83,7 @@ def _pack(problem: GlmProblem) -> Packed:
     # Unlike a mean, a median is not drawn to an outlier, and it keeps the zeros of a rare indicator exact.
     sampled = rows.X[:: max(n // _SAMPLED_ROWS, 1)]
     centres = np.partition(sampled, len(sampled) // 2, axis=0)[len(sampled) // 2] * problem.intercept
-    scales, step = problem.scales[:p] / np.sqrt(problem.weight_sum), max(_BLOCK_CELLS // (p + 1), 64)
-    for first in range(0, n, step):
-        values[:p, first : min(first + step, n)] = ((rows.X[first : first + step] - centres) / scales).T
+    scales = problem.scales[:p] / np.sqrt(problem.weight_sum)
     values[p, :n], y[:n], offset[:n], saturated[:n] = 1.0, rows.y, rows.offset, family.conjugate(rows.y)
     weight[:n], trials[:n] = rows.weights * rows.frequencies / problem.total, rows.weights
     count[:n] = family.count(rows.y, rows.weights)
@@ -72,7 +92,8 @@ def _pack(problem: GlmProblem) -> Packed:
     owner = np.append(np.repeat(np.arange(problem.terms), np.diff(problem.starts)), problem.terms)
     shape, arrays = (family.code, n, stride, p, bool(problem.intercept)), (y, weight, trials, offset, saturated)
     sample = Sample._make([*shape, *[0.0] * 8, values.reshape(-1), owner, *arrays, count, link])
-    return Packed(pack_terms(problem), pack_columns(problem), _with_scales(sample, problem), centres, scales, Records())
+    sample = _with_scales(sample, problem)
+    return Packed(pack_terms(problem), pack_columns(problem), sample, centres, scales, Records(), Source(rows.X))
 
 
 def _with_scales(sample: Sample, problem: GlmProblem) -> Sample:
