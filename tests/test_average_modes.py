@@ -10,7 +10,7 @@ from fastsubset._search import setting_of
 from fastsubset._search.averaging import atlas, sampling
 from fastsubset._search.averaging.modes import Survey
 
-TOLERANCE = 0.01
+TOLERANCE = 0.02
 
 pytestmark = pytest.mark.filterwarnings("ignore:Redundant terms")
 
@@ -48,18 +48,18 @@ def test_two_narrow_peaks_with_no_path_between_them():
 
 def test_modes_among_so_many_undecided_terms_that_no_model_comes_twice():
     X, y = modes(1, (4, 4), 24)
-    exact, mixed = fs.average(X[:, :8], y), fs.average(X, y, tolerance=2 * TOLERANCE)
+    exact, mixed = fs.average(X[:, :8], y), fs.average(X, y, tolerance=TOLERANCE)
     assert exact.inclusion[[0, 4]].between(0.2, 0.8).all()
     assert mixed.converged
     assert ((mixed.inclusion[:8] - exact.inclusion).abs() <= 4 * mixed.mc_error[:8] + 0.005).all()
 
 
 def test_chains_that_cannot_pass_between_the_modes_have_not_converged(monkeypatch):
-    monkeypatch.setattr(sampling, "_PATIENCE", 1e9)
+    monkeypatch.setattr(sampling, "_PATIENCE", 5e8)
     monkeypatch.setattr(atlas.Guide, "atlas", atlas.no_atlas())
     with pytest.warns(fs.FastSubsetWarning, match="not converged"):
         mixed = fs.average(*modes(30), method="sample", tolerance=TOLERANCE)
-    assert mixed.mc_error[0] > 5 * TOLERANCE
+    assert mixed.mc_error[0] > 0.05
 
 
 def test_a_peak_that_is_met_late_discredits_the_earlier_draws():

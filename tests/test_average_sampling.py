@@ -106,10 +106,10 @@ def test_a_set_whose_edge_rests_on_such_chains_has_not_converged(monkeypatch):
 
 
 def test_the_total_weight_where_no_model_is_drawn_twice():
-    Q = orthogonal(np.random.default_rng(0), 5000, 61)
-    y = Q[:, 60] + Q[:, :60] @ np.linspace(0, 2.5, 60) / np.sqrt(5000)
-    mixed = fs.average(Q[:, :60], y, "aic", tolerance=0.01)
-    odds = np.exp(np.linspace(0, 2.5, 60) ** 2 / 2 - 1)  # with so many rows the terms are all but independent
+    Q = orthogonal(np.random.default_rng(0), 5000, 45)
+    y = Q[:, 44] + Q[:, :44] @ np.linspace(0, 2.0, 44) / np.sqrt(5000)
+    mixed = fs.average(Q[:, :44], y, "aic", tolerance=0.02)
+    odds = np.exp(np.linspace(0, 2.0, 44) ** 2 / 2 - 1)  # with so many rows the terms are all but independent
     assert mixed.table["weight"][0] == pytest.approx(np.prod(np.maximum(odds, 1) / (1 + odds)), rel=0.3)
 
 

@@ -8,7 +8,7 @@ from .layout import Atlas, Chain
 
 _FLIP, _SWAP = 0.55, 0.42  # the shares of these moves; the rest change any number of terms, so no model is out of reach
 _TRIES = 4.0  # of each jump, between two draws
-_MOST_JUMPS = 0.25  # of the steps
+_MOST_JUMPS = 0.1  # of the steps
 
 
 @inline

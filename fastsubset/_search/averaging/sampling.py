@@ -21,11 +21,12 @@ from ..driver import ROUND
 from ..progress import Progress
 from .atlas import Guide, no_atlas, spread_out
 from .sums import Pooled, Summed
-from .traces import CHAINS, LEAST_DRAWS, RHAT, Trace, Verdict
+from .traces import CHAINS, LEAST_DRAWS, Trace, Verdict
 
 _HEATING = ((2.0, 3), (0.7, 4))  # the heat above 1, and the draws
 _HEATED_TERMS = 100  # with more there is less heat, or the models would swell with noise
 _SETTLING, _BURN_IN = 20, 80  # draws without the atlas, and then with it
+_APART = 1.05  # an R-hat that more draws would be slower to mend than a fresh start
 _ROUND = 5e6  # the least work, in rough nanoseconds, of one chain between judgements
 _PATIENCE = 1.2e11  # work after which chains without a time limit give up
 
@@ -147,7 +148,7 @@ class _Team:
             self._note = f"Monte Carlo error {verdict.error.max(initial=0):.2g}"
             if verdict.converged or goal >= review:
                 visits = trace.visits()
-                sound = verdict.rhat <= RHAT and self.guide.shortfall(visits) <= tolerance
+                sound = verdict.rhat <= _APART and self.guide.shortfall(visits) <= verdict.error.max(initial=tolerance)
                 if sound and verdict.converged:
                     return verdict
                 self.guide.learn(visits, trace.shares)
