@@ -113,5 +113,7 @@ def add_fan(
         if width == _BLADES:
             _add_blades(terms, columns, factor, tail, block, sums, state, y, fixed, width)
             width = 0
+            if halted(factor.halt):
+                break
     if width:
         _add_blades(terms, columns, factor, tail, block, sums, state, y, fixed, width)

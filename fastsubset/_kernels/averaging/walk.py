@@ -28,6 +28,8 @@ def enumerate_models(
     tail_, block_, sums_, walk_ = pointers(tail), pointers(block), pointers(sums), pointers(walk)
     tally, totals = walk.tally[0], sums.totals[0]
     while tally.level >= 0 and budget > 0.0 and totals.kept + max(LEAVES, terms.p) <= sums.capacity:
+        if halted(factor_.halt):  # the sums are sound, but the stack is void
+            break
         head, state = walk.heads[tally.level], at(walk_.state, tally.level * terms.p)
         held = width = free = 0
         for term in range(terms.p):
@@ -51,8 +53,6 @@ def enumerate_models(
                 done = True
             elif fixed >= 0 and (not full or not free or fixed == head.high):
                 done = add_block(terms_, columns_, factor_, weighting_, tail_, block_, sums_, state, fixed, width)
-        if halted(factor_.halt):
-            break
         if done:
             tally.level -= 1
             continue

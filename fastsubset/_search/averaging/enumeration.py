@@ -5,11 +5,11 @@ import time
 import weakref
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
-from fastsubset._clock import OutOfTime, check, halt_flag, limit, overtime, time_left, uncounted
+from fastsubset._clock import OutOfTime, check, halt_flag, limit, overtime, time_left, uncounted, watched
 from fastsubset._kernels.averaging.layout import LEAVES
 from fastsubset._kernels.averaging.walk import enumerate_models
 from fastsubset._kernels.averaging.workspace import new_block, new_sums, new_tail, new_walk
@@ -20,6 +20,7 @@ from ..driver import Controls, search
 from ..engine import Task
 from ..fitting import Fitter
 from ..goals import BestBySize, Goal, Thresholds
+from ..linear import node_work
 from ..packing import pack_columns, pack_terms, root_state
 from ..stack import StackWorker
 from .sums import SAMPLE, Drawn, Summed, Target, centre_of, pool_sums, pooling_time, small_target
@@ -120,7 +121,7 @@ class _Adder(StackWorker):
         super().__init__(walk.heads, walk.state, walk.tally)
 
     def advance(self, thresholds: Thresholds, seconds: float) -> None:
-        self.work(seconds)
+        watched(partial(self.work, seconds), node_work(self._engine.target.problem))
         if self.busy:
             self._engine.check_pace()
 
