@@ -9,7 +9,7 @@ import numpy as np
 
 import fastsubset as fs
 from benchmarks.problems import Data, read
-from fastsubset._search.glm import compile_glm
+from fastsubset._search.engines.glm import compile_glm
 
 # Data set, criterion, the best value known, and the seconds within which it should be proved.
 TARGETS = [

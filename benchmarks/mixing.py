@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import fastsubset as fs
-from fastsubset._problem import Floats
+from fastsubset._core.problem import Floats
 
 _CRITERIA = ("bic", "gprior", "ebic", "aic")
 _FAR = 5.0  # stated errors

@@ -20,8 +20,8 @@ import numpy as np
 import pandas as pd
 
 import fastsubset as fs
+from fastsubset._api.steps import preparing
 from fastsubset._search.compilation import compile_all
-from fastsubset._steps import preparing
 
 # Rows, numeric columns, and the levels of one more column that is a factor
 SHAPES = {

@@ -9,7 +9,7 @@ from statistics import geometric_mean
 from benchmarks.comparison import Outcome
 from benchmarks.problems import split_name
 from benchmarks.solvers import OURS
-from fastsubset._files import replace_file
+from fastsubset._core.files import replace_file
 
 
 def hardware() -> str:

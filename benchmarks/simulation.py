@@ -8,8 +8,9 @@ from concurrent.futures import Future
 from unittest import mock
 
 from benchmarks.timing import timed
-from fastsubset._search import remote, team
-from fastsubset._search.cluster import Cluster
+from fastsubset._search.run import remote
+from fastsubset._search.run import threads as team
+from fastsubset._search.run.cluster import Cluster
 
 LATENCY = 0.005  # simulated seconds from the caller to a worker, and again back
 HANDLING = 0.004  # simulated seconds that the caller and the scheduler spend on each job, one job at a time

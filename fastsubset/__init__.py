@@ -3,12 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from fastsubset._errors import DataError, FastSubsetError, FastSubsetWarning, UsageError
+from fastsubset._core.errors import DataError, FastSubsetError, FastSubsetWarning, UsageError
 
 if TYPE_CHECKING:
     from fastsubset import plots as plots
-    from fastsubset._api import compare, select, subsets
-    from fastsubset._average import average
+    from fastsubset._api.averaging import average
+    from fastsubset._api.distributions import compare_distributions, distance
+    from fastsubset._api.resampling import CrossValidation, Simulation, Stability, cross_validate, simulate, stability
+    from fastsubset._api.selection import compare, select, subsets
     from fastsubset._criteria import (
         BIC,
         EBIC,
@@ -23,11 +25,9 @@ if TYPE_CHECKING:
         Penalty,
         QAICc,
     )
-    from fastsubset._distributions import compare_distributions, distance
     from fastsubset._input import Moments
-    from fastsubset._resampling import CrossValidation, Simulation, Stability, cross_validate, simulate, stability
     from fastsubset._results import Comparison, Model, Result, Summary
-    from fastsubset._results.averaging import Average, Posterior
+    from fastsubset._results.averages import Average, Posterior
 
 __all__ = [
     "BIC",
@@ -68,7 +68,16 @@ __all__ = [
 ]
 
 # Loaded on first use, in this order, so that importing the package or asking for --help does not wait for Numba.
-_LAYERS = ("_criteria", "_input", "_results", "_api", "_results.averaging", "_average", "_resampling", "_distributions")
+_LAYERS = (
+    "_criteria",
+    "_input",
+    "_results",
+    "_api.selection",
+    "_results.averages",
+    "_api.averaging",
+    "_api.resampling",
+    "_api.distributions",
+)
 
 if not TYPE_CHECKING:
 

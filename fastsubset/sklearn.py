@@ -22,13 +22,13 @@ except ImportError as error:
 from scipy.sparse import issparse
 from scipy.special import expit, log_expit
 
-from fastsubset._api import select
-from fastsubset._checks import choice
+from fastsubset._api.selection import select
+from fastsubset._core.checks import choice
+from fastsubset._core.errors import DataError
+from fastsubset._core.problem import Bools, Floats
 from fastsubset._criteria import name_criteria
-from fastsubset._errors import DataError
+from fastsubset._input.data.limits import check_columns
 from fastsubset._input.features import complete_columns, has_labels, sparse_moments
-from fastsubset._input.limits import check_columns
-from fastsubset._problem import Bools, Floats
 
 __all__ = ["BestSubsetClassifier", "BestSubsetRegressor", "BestSubsetSelector"]
 

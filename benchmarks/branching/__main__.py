@@ -11,7 +11,7 @@ import numpy as np
 import fastsubset as fs
 from benchmarks.cases import SETS, Case
 from benchmarks.problems import read
-from fastsubset._kernels import network
+from fastsubset._kernels.linear import network
 
 from . import dials, rebuild, tuning
 from .problems import draw

@@ -8,9 +8,10 @@ import numpy as np
 from numba import njit, types
 from numba.core.imputils import lower_constant
 
-from fastsubset._kernels import backward, bound, branching, layout, relax
-from fastsubset._kernels.compile import _OPTIONS
-from fastsubset._search import linear
+from fastsubset._kernels.linear import backward, bound, branching, relax
+from fastsubset._kernels.runtime.compile import _OPTIONS
+from fastsubset._kernels.tree import layout
+from fastsubset._search.engines import linear
 
 Values = dict[str, float]
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import softmax
 
-from fastsubset._kernels.rating import TRAITS, UNITS
+from fastsubset._kernels.linear.rating import TRAITS, UNITS
 
 from .samples import Sample
 

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from benchmarks.problems import Data
-from fastsubset._kernels.rating import TRAITS, UNITS
+from fastsubset._kernels.linear.rating import TRAITS, UNITS
 
 from .fit import fit
 from .problems import draw

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from fastsubset._kernels.advance import advance
-from fastsubset._kernels.lanes import SINGLES
-from fastsubset._kernels.layout import FREE, IN, OUT, PLANES
-from fastsubset._kernels.rating import TRAITS
-from fastsubset._search.linear import limits_of
+from fastsubset._kernels.linear.advance import advance
+from fastsubset._kernels.linear.rating import TRAITS
+from fastsubset._kernels.runtime.lanes import SINGLES
+from fastsubset._kernels.tree.layout import FREE, IN, OUT, PLANES
+from fastsubset._search.engines.linear import limits_of
 
 from .work import Solved, worker_with
 

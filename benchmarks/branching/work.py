@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.problems import Data
-from fastsubset._criteria import NAMED
+from fastsubset._criteria import NAMED, Setting
 from fastsubset._input import prepare
 from fastsubset._search import size_range
-from fastsubset._search.goals import BestByRules, BestBySize, Goal
-from fastsubset._search.linear import LinearEngine, LinearWorker
-from fastsubset._search.setting import setting_of
-from fastsubset._search.team import SLICE
+from fastsubset._search.engines.linear import LinearEngine, LinearWorker
+from fastsubset._search.goals.by_fit import BestByRules, BestBySize, Goal
+from fastsubset._search.run.threads import SLICE
 
 
 class Solved(NamedTuple):
@@ -46,7 +45,7 @@ def solve(network: np.ndarray, data: Data, aim: str, most: float = math.inf) -> 
     sizes = size_range(problem, None, None)
     engine, goal = LinearEngine(problem, sizes), BestBySize(problem, sizes, 1)
     if aim != "size":
-        goal = BestByRules(problem, sizes, 1, [NAMED[aim].bind(setting_of(problem, sizes))])
+        goal = BestByRules(problem, sizes, 1, [NAMED[aim].bind(Setting(problem, sizes))])
     for _ in engine.warm_start(goal):
         pass
     work = search(network, engine, goal, most)

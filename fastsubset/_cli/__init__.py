@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from enum import IntEnum
 from functools import cache
 
-from fastsubset._cli import report
-from fastsubset._cli.arguments import in_flags, parse
-from fastsubset._cli.console import tell
-from fastsubset._errors import FastSubsetError, FastSubsetWarning, UsageError
+from fastsubset._core.errors import FastSubsetError, FastSubsetWarning, UsageError
+
+from . import report
+from .arguments import in_flags, parse
+from .console import tell
 
 
 class Exit(IntEnum):
@@ -64,9 +65,9 @@ def _run(args: Namespace) -> None:
     if args.report is not None:
         report.check(args)
     if args.compile:
-        from fastsubset._cli.compilation import run
+        from .compilation import run
     elif args.average:
-        from fastsubset._cli.average import run
+        from .average import run
     else:
-        from fastsubset._cli.search import run
+        from .search import run
     run(args)

@@ -4,12 +4,13 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import TypeVar
 
-from fastsubset._cli.arguments import CREDIT
-from fastsubset._cli.console import tell, write
-from fastsubset._cli.report import reporting
-from fastsubset._cli.request import Request
 from fastsubset._results import Result
-from fastsubset._results.averaging import Average
+from fastsubset._results.averages import Average
+
+from .arguments import CREDIT
+from .console import tell, write
+from .report import reporting
+from .request import Request
 
 Found = TypeVar("Found", Result, Average)
 

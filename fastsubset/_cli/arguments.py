@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from fastsubset._errors import UsageError
+from fastsubset._core.errors import UsageError
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "data" / "prostate.csv"
 CREDIT = "Prostate data of Stamey et al. (1989), from Julian Faraway's faraway package."

@@ -3,11 +3,12 @@
 from argparse import Namespace
 
 import fastsubset as fs
-from fastsubset._average import read_criterion
-from fastsubset._cli import compilation, names
-from fastsubset._cli.answer import answer
-from fastsubset._cli.request import read_request
-from fastsubset._within import read_within
+from fastsubset._api.averaging import read_criterion
+from fastsubset._api.model_sets import read_within
+
+from . import compilation, names
+from .answer import answer
+from .request import read_request
 
 
 def run(args: Namespace) -> None:

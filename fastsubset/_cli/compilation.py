@@ -2,8 +2,9 @@
 
 from argparse import Namespace
 
-from fastsubset._cli.console import tell
 from fastsubset._search.compilation import compile_all, is_ready
+
+from .console import tell
 
 
 def announce(by_columns: bool = False, family: str = "gaussian") -> None:

@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 import fastsubset as fs
-from fastsubset._cli._reader import tidy
-from fastsubset._errors import UsageError
-from fastsubset._input.messages import unknown
+from fastsubset._core.errors import UsageError
+from fastsubset._input.data.messages import unknown
+
+from ._reader import tidy
 
 _ITEM = re.compile(r"(?:`[^`]*`|\([^)]*\)|[^,])+")  # a comma in poly(x, 2) or `a, b` does not end a name
 

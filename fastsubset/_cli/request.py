@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fastsubset._cli import names
-from fastsubset._cli._reader import Settings, open_table
-from fastsubset._errors import DataError, UsageError
+from fastsubset._api.options import read_options
+from fastsubset._core.errors import DataError, UsageError
 from fastsubset._input import Moments
-from fastsubset._input.messages import listing
-from fastsubset._input.recipe import Derived, Recipe, column_recipe
-from fastsubset._input.sample import RowOptions
-from fastsubset._input.table import read_table
-from fastsubset._input.terms import Constraints, build_terms
-from fastsubset._options import read_options
+from fastsubset._input.data.messages import listing
+from fastsubset._input.data.table import read_table
+from fastsubset._input.design.recipe import Derived, Recipe, column_recipe
+from fastsubset._input.design.sample import RowOptions
+from fastsubset._input.design.terms import Constraints, build_terms
+
+from . import names
+from ._reader import Settings, open_table
 
 _PLAIN = (
     "family",
@@ -112,7 +113,7 @@ def _among(constraints: Constraints, kept: set[Hashable]) -> Constraints:
 def _recipe(args: Namespace, header: list[str], roles: dict[str, str], family: str) -> Recipe:
     """What the library will make of the request, from the column names alone."""
     if args.formula:
-        from fastsubset._input.formula import parse_formula
+        from fastsubset._input.formula.parsing import parse_formula
 
         empty = read_table(pd.DataFrame(columns=header, dtype=float))
         return parse_formula(args.formula, empty, RowOptions(**roles), family)

@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import fastsubset as fs
-from fastsubset._cli import compilation, names
-from fastsubset._cli.answer import answer
-from fastsubset._cli.request import Request, read_request
+from fastsubset._core.errors import UsageError
 from fastsubset._criteria import ColumnCriterion, name_criteria
-from fastsubset._errors import UsageError
+
+from . import compilation, names
+from .answer import answer
+from .request import Request, read_request
 
 
 def run(args: Namespace) -> None:

@@ -1,21 +1,20 @@
 """Criteria: small frozen values that bind to a problem to give a rule, which the search can score and invert."""
 
-from fastsubset._criteria.base import EXACT_FIT, BaseCriterion, Rule, Setting, explained, least_rss, scores_of
-from fastsubset._criteria.bootstrap import EIC
-from fastsubset._criteria.columnwise import ColumnCriterion, ColumnRule, SelectOnly
-from fastsubset._criteria.custom import Criterion
-from fastsubset._criteria.focused import FIC
-from fastsubset._criteria.gaussian import BIC, EBIC, Cp, GPrior, Penalty
-from fastsubset._criteria.glm import QAIC, QAICc
-from fastsubset._criteria.names import NAMED, CriterionLike, name_criteria, resolve
-from fastsubset._criteria.priors import BetaBinomialPrior, BinomialPrior
-from fastsubset._criteria.rules import penalised
+from .base import BaseCriterion, Rule, Setting, explained, scores_of
+from .by_columns import ColumnCriterion, ColumnRule, SelectOnly
+from .by_size import BIC, EBIC, Cp, GPrior, Penalty
+from .eic import EIC
+from .fic import FIC
+from .model_priors import BetaBinomialPrior, BinomialPrior
+from .names import NAMED, CriterionLike, name_criteria, resolve
+from .own import Criterion
+from .quasi import QAIC, QAICc
+from .rules import penalised
 
 __all__ = [
     "BIC",
     "EBIC",
     "EIC",
-    "EXACT_FIT",
     "FIC",
     "NAMED",
     "QAIC",
@@ -34,7 +33,6 @@ __all__ = [
     "SelectOnly",
     "Setting",
     "explained",
-    "least_rss",
     "name_criteria",
     "penalised",
     "resolve",

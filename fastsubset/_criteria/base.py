@@ -1,22 +1,18 @@
 """What a criterion is, what it may know of the problem, and what it gives the search."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from fastsubset._errors import UsageError
-from fastsubset._families import FAMILIES
-from fastsubset._glm_problem import GlmFits, GlmProblem
-from fastsubset._problem import RSS_FLOOR, Bools, Floats, Ints, Models, Problem, Rows
-
-if TYPE_CHECKING:
-    from fastsubset._input import Encoder
-
-EXACT_FIT = 2 * RSS_FLOOR  # a share of the total up to which the residuals are only rounding
+from fastsubset._core.errors import UsageError
+from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem, Rows
+from fastsubset._family.families import FAMILIES
+from fastsubset._family.problem import GlmProblem
+from fastsubset._fitting.rank import fit_largest, independent_columns
+from fastsubset._input import Encoder
 
 
 class Surcharge(NamedTuple):
@@ -47,7 +43,7 @@ class Rule(Protocol):
 
 
 def scores_of(rule: Rule, models: Models) -> Floats:
-    scores = rule.score(models.rss, models.size)
+    scores = rule.score(models.deviance, models.size)
     return scores if rule.surcharge is None else scores + rule.surcharge.of(models)
 
 
@@ -57,21 +53,17 @@ class Setting:
 
     problem: Problem
     sizes: range  # those that will be scored
-    fit_largest: Callable[[Problem], Models]
-    find_basis: Callable[[Problem, Bools], Ints] | None = None  # for the criteria that depend on a model's columns
-    encoder: "Encoder | None" = None  # for a criterion that names a column or takes new rows
-    fit_glms: Callable[[GlmProblem, Models], Iterator[GlmFits]] | None = None
+    encoder: Encoder | None = None  # for a criterion that names a column or takes new rows
     cap: int | None = None  # the largest size, if it was set so that no model interpolates the rows
 
     @cached_property
     def largest(self) -> Models:
         """The model of all the terms, whatever the constraints."""
-        return self.fit_largest(self.problem)
+        return fit_largest(self.problem)
 
-    def basis(self, which: Bools, other: Problem | None = None) -> Ints:
-        """The design columns that carry a model's rank, in this problem or in one of other rows."""
-        assert self.find_basis is not None
-        return self.find_basis(other or self.problem, which)
+    def basis(self, which: Bools) -> Ints:
+        """The design columns that carry a model's rank."""
+        return independent_columns(self.problem, which)
 
     def rows(self, criterion: str) -> Rows:
         if self.problem.rows is None:
@@ -128,10 +120,3 @@ class BaseCriterion(ABC):
 def explained(unexplained: Floats) -> Floats:
     """1 - unexplained, with a clean 0 where a model explains nothing."""
     return np.where(np.abs(1 - unexplained) < 1e-14, 0.0, 1 - unexplained)
-
-
-def least_rss(problem: Problem) -> float:
-    """A lower bound on every model's RSS: what is left after all the columns."""
-    if isinstance(problem, GlmProblem):
-        return max(problem.least_deviance, RSS_FLOOR * problem.total)
-    return max(float(np.sum(problem.factor[problem.columns :, -1] ** 2)), RSS_FLOOR) * problem.total

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastsubset._criteria.base import Setting, Surcharge
-from fastsubset._criteria.rules import Linear, Logarithmic
-from fastsubset._problem import Floats, Ints
+from fastsubset._core.problem import Floats, Ints
+
+from .base import Setting, Surcharge
+from .rules import Linear, Logarithmic
 
 
 def with_term_penalty(

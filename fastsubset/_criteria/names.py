@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from fastsubset._checks import choice
-from fastsubset._criteria.base import BaseCriterion
-from fastsubset._criteria.bootstrap import EIC
-from fastsubset._criteria.columnwise import ICOMP
-from fastsubset._criteria.custom import Criterion
-from fastsubset._criteria.gaussian import AIC, BIC, DIC, EBIC, FPE, GCV, HQIC, RIC, AdjustedR2, AICc, Cp, GPrior
-from fastsubset._criteria.glm import QAIC, QAICc
-from fastsubset._criteria.leverage import PRESS, TIC
-from fastsubset._errors import UsageError
+from fastsubset._core.checks import choice
+from fastsubset._core.errors import UsageError
+
+from .base import BaseCriterion
+from .by_columns import ICOMP
+from .by_size import AIC, BIC, DIC, EBIC, FPE, GCV, HQIC, RIC, AdjustedR2, AICc, Cp, GPrior
+from .eic import EIC
+from .own import Criterion
+from .quasi import QAIC, QAICc
+from .tic_press import PRESS, TIC
 
 CriterionLike = str | BaseCriterion | Callable[[Any, Any, float], Any]
 

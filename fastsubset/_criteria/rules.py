@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastsubset._criteria.base import Setting, Surcharge
-from fastsubset._glm_problem import GlmProblem
-from fastsubset._problem import Floats, Ints
+from fastsubset._core.problem import Floats, Ints
+from fastsubset._family.problem import GlmProblem
+
+from .base import Setting, Surcharge
 
 _ROUNDING = 4 * np.finfo(float).eps
 _LARGEST_EXPONENT = 709.0

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from .._problem import Floats
-from .moments import Moments
-from .table import read_table
-from .values import NUMERIC_KINDS, is_from, refuse_rows, to_series
+from fastsubset._core.problem import Floats
+
+from .data.table import read_table
+from .data.values import NUMERIC_KINDS, is_from, refuse_rows, to_series
+from .reduce.moments import Moments
 
 _BLOCK_CELLS = 1 << 22
 

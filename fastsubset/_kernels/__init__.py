@@ -1,7 +1,7 @@
 """The Numba kernels. They know numbers and limits, and nothing of criteria, labels or Python objects."""
 
-from .advance import advance
-from .compile import is_cached
+from .linear.advance import advance
+from .runtime.compile import is_cached
 
 
 def is_compiled() -> bool:

@@ -5,20 +5,21 @@ from functools import cache, partial
 
 import numpy as np
 
-from fastsubset._clock import GRACE, SHORT, OutOfTime, stop, uncounted
-from fastsubset._criteria import Rule, least_rss
-from fastsubset._glm_problem import GlmProblem
-from fastsubset._problem import Models, Problem
+from fastsubset._core.clock import GRACE, SHORT, OutOfTime, stop, uncounted
+from fastsubset._core.findings import Found as Found
+from fastsubset._core.problem import Models, Problem
+from fastsubset._criteria import Rule
+from fastsubset._family.problem import GlmProblem
+from fastsubset._fitting.rank import least_rss
 
-from .driver import Controls, Outcome, search
-from .engine import Engine
-from .found import Found as Found
+from .engines.engine import Engine
+from .engines.glm import GlmEngine, compile_glm
+from .engines.linear import LinearEngine, node_work, with_ridge
 from .found import offer_forced
-from .glm import GlmEngine, compile_glm
-from .goals import BestByRules, BestBySize, Goal
-from .linear import LinearEngine, node_work, with_ridge
+from .goals.by_fit import BestByRules, BestBySize, Goal
+from .heuristics.stepwise import offer_forward
+from .run.driver import Controls, Outcome, search
 from .sizes import refuse_hopeless
-from .stepwise import offer_forward
 
 _SLOW_START = 2000  # columns from which the warm start's Gram matrix may take all of a short time limit
 

@@ -1,9 +1,10 @@
 """Which kernels are compiled, and the compilation of them all."""
 
-from fastsubset._kernels import glm, is_compiled, scored
+from fastsubset._kernels import columnwise as scored
+from fastsubset._kernels import glm, is_compiled
 
 from .averaging import compile_sampler, compile_sums
-from .glm import compile_glm
+from .engines.glm import compile_glm
 from .selection import compile_criteria
 
 

@@ -1,23 +1,16 @@
 """What a search found, and what stands in for that if it was cut before it had any model."""
 
 from contextlib import suppress
-from typing import NamedTuple
 
-from fastsubset._clock import OutOfTime, overtime
-from fastsubset._glm_problem import GlmProblem
-from fastsubset._problem import Models, Problem
+from fastsubset._core.clock import OutOfTime, overtime
+from fastsubset._core.problem import Models, Problem
+from fastsubset._family.problem import GlmProblem
+from fastsubset._fitting.glm import GlmFitter
+from fastsubset._fitting.glm_packing import pack
+from fastsubset._fitting.packing import fixed_terms
+from fastsubset._fitting.rank import fit_alone
 
-from .fitting import fit_alone
-from .glm import GlmFitter, pack
-from .goals import Goal
-from .packing import fixed_terms
-
-
-class Found(NamedTuple):
-    models: Models
-    proven: bool
-    gap: float
-    nodes: int
+from .goals.by_fit import Goal
 
 
 def forced_model(problem: Problem) -> Models:

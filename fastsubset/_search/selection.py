@@ -9,7 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsubset._clock import overtime, stop
+from fastsubset._core.batches import first_copies, no_models
+from fastsubset._core.clock import overtime, stop
+from fastsubset._core.errors import UsageError
+from fastsubset._core.findings import Found
+from fastsubset._core.problem import Floats, Ints, Models, Problem
 from fastsubset._criteria import (
     EIC,
     BaseCriterion,
@@ -21,35 +25,22 @@ from fastsubset._criteria import (
     penalised,
     scores_of,
 )
-from fastsubset._criteria.columnwise import Complexity
-from fastsubset._errors import UsageError
-from fastsubset._glm_problem import GlmProblem
-from fastsubset._problem import Floats, Ints, Models, Problem
+from fastsubset._criteria.by_columns import Complexity
+from fastsubset._criteria.ties import order_models
+from fastsubset._family.problem import GlmProblem
 
-from .batches import first_copies, no_models
-from .best import (
-    Found,
-    Interrupted,
-    best_by_rules,
-    best_by_size,
-    compile_for,
-    compile_kernels,
-    run_from_start,
-    small_problem,
-)
-from .driver import Controls
-from .engine import Engine
-from .glm import GlmScoredEngine
-from .goals import Goal
-from .optimism import estimate_optimism, slopes_of
-from .ranking import BestByScore, order_scored
-from .scored import ScoredEngine
-from .setting import setting_of
+from .best import Interrupted, best_by_rules, best_by_size, compile_for, compile_kernels, run_from_start, small_problem
+from .eic import estimate_optimism, slopes_of
+from .engines.columnwise import ScoredEngine
+from .engines.engine import Engine
+from .engines.glm_tic import GlmScoredEngine
+from .goals.by_fit import Goal
+from .goals.by_score import BestByScore, order_scored
+from .run.driver import Controls
 from .sizes import refuse_hopeless
-from .ties import order_models
 
 
-class Column(NamedTuple):
+class Rated(NamedTuple):
     """One criterion's view of the models."""
 
     values: Floats  # as users see them
@@ -60,7 +51,7 @@ class Column(NamedTuple):
 
 class Selection(NamedTuple):
     found: Found  # its models are in the first criterion's order
-    columns: dict[str, Column]
+    columns: dict[str, Rated]
     interrupted: bool
 
 
@@ -100,7 +91,7 @@ def select_models(setting: Setting, criteria: Mapping[str, BaseCriterion], top: 
         orders.append(order)
         best = int(np.flatnonzero(orders[0] == order[0])[0]) if np.isfinite(scores).any() else None
         errors = resampled[name].errors[models.size[orders[0]]] if name in resampled else None
-        columns[name] = Column(values[orders[0]], best, errors, name not in scored and rule.surcharge is None)
+        columns[name] = Rated(values[orders[0]], best, errors, name not in scored and rule.surcharge is None)
     return Selection(found._replace(models=models.take(orders[0])), columns, interrupted)
 
 
@@ -188,5 +179,5 @@ def compile_criteria() -> None:
     compile_kernels()
     problem = small_problem()
     sizes = range(problem.columns + 1)
-    found = best_by_score(problem, sizes, 1, Complexity(setting_of(problem, sizes)), Controls(threads=1))
+    found = best_by_score(problem, sizes, 1, Complexity(Setting(problem, sizes)), Controls(threads=1))
     slopes_of(problem, found.models)

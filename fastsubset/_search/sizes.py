@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from fastsubset._errors import UsageError
-from fastsubset._glm_problem import GlmProblem
-from fastsubset._problem import Floats, Problem
-
-from .packing import cliques
+from fastsubset._core.errors import UsageError
+from fastsubset._core.problem import Floats, Problem
+from fastsubset._family.problem import GlmProblem
+from fastsubset._fitting.packing import cliques
 
 _FEW_SURPLUS = 4  # columns beyond the rows that branching can shed, after which the bounds work
 _WALK_LIMIT = 1e15  # models that would all have to be scored: days on a workstation

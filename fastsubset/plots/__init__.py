@@ -4,8 +4,8 @@ Each reads a result and never searches again. It draws on the `ax` or `fig` that
 figure, and returns that. A result that is not proven, or not exact, is marked so.
 """
 
-from fastsubset.plots._averages import inclusion, posterior, posteriors, weights
-from fastsubset.plots._models import criterion, grid
-from fastsubset.plots._residuals import diagnostics
+from ._averages import inclusion, posterior, posteriors, weights
+from ._models import criterion, grid
+from ._residuals import diagnostics
 
 __all__ = ["criterion", "diagnostics", "grid", "inclusion", "posterior", "posteriors", "weights"]

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastsubset._checks import count
-from fastsubset._errors import UsageError
-from fastsubset._problem import Floats
-from fastsubset._results.averaging import Average, Posterior
-from fastsubset._results.display import listed
-from fastsubset.plots import _canvas as canvas
-from fastsubset.plots._canvas import BLUE, GREY, ORANGE, PALE, axes, label, mark, named_rows, short, shortened
-from fastsubset.plots._ranking import differences
+from fastsubset._core.checks import count
+from fastsubset._core.errors import UsageError
+from fastsubset._core.problem import Floats
+from fastsubset._results.averages import Average, Posterior
+from fastsubset._results.show.display import listed
+
+from . import _canvas as canvas
+from ._canvas import BLUE, GREY, ORANGE, PALE, axes, label, mark, named_rows, short, shortened
+from ._ranking import differences
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

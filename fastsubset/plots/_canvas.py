@@ -6,10 +6,10 @@ from collections.abc import Hashable, Iterable, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from fastsubset._errors import UsageError
+from fastsubset._core.errors import UsageError
 from fastsubset._results import Model, Result
-from fastsubset._results.averaging import Average
-from fastsubset._results.display import printable
+from fastsubset._results.averages import Average
+from fastsubset._results.show.display import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastsubset._checks import count
+from fastsubset._core.checks import count
+from fastsubset._core.problem import Ints
 from fastsubset._criteria import CriterionLike
-from fastsubset._problem import Ints
 from fastsubset._results import Comparison, Result
-from fastsubset._results.averaging import Average
-from fastsubset.plots._canvas import BLUE, ORANGE, PALE, PLAIN, axes, label, mark, named_rows, short, shortened
-from fastsubset.plots._ranking import Ranking, ranking, table_of
+from fastsubset._results.averages import Average
+
+from ._canvas import BLUE, ORANGE, PALE, PLAIN, axes, label, mark, named_rows, short, shortened
+from ._ranking import Ranking, ranking, table_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastsubset._core.errors import UsageError
+from fastsubset._core.problem import Bools, Floats, Ints
 from fastsubset._criteria import CriterionLike, resolve
-from fastsubset._errors import UsageError
-from fastsubset._problem import Bools, Floats, Ints
 from fastsubset._results import Result
-from fastsubset._results.averaging import Average
-from fastsubset.plots._canvas import require
+from fastsubset._results.averages import Average
+
+from ._canvas import require
 
 
 class Ranking(NamedTuple):

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastsubset._families import Family
-from fastsubset._glm_problem import GlmProblem
-from fastsubset._problem import Floats, Ints, Rows
+from fastsubset._core.problem import Floats, Ints, Rows
+from fastsubset._family.families import Family
+from fastsubset._family.problem import GlmProblem
 from fastsubset._results import Model
-from fastsubset._results.refit import fitted_rows
-from fastsubset.plots import _canvas as canvas
-from fastsubset.plots._canvas import BLUE, GREY, ORANGE, PLAIN, label, mark, short
+from fastsubset._results.models.refit import fitted_rows
+
+from . import _canvas as canvas
+from ._canvas import BLUE, GREY, ORANGE, PLAIN, label, mark, short
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,7 +9,7 @@ from scipy.stats import fisher_exact
 
 import fastsubset as fs
 from fastsubset._search import Controls
-from fastsubset._search.resampling import Replicate, repeat
+from fastsubset._search.run.replicates import Replicate, repeat
 
 from .forward_fic import forward_fic
 from .held_eic import held_eic

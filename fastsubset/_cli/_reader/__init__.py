@@ -4,8 +4,8 @@ A format (delimited, workbook, parquet) finds the table and hands out raw cells 
 the same way for every format and whether or not the caller keeps the chunks.
 """
 
-from fastsubset._cli._reader.columns import tidy
-from fastsubset._cli._reader.settings import Settings
-from fastsubset._cli._reader.table import Table, open_table
+from .columns import tidy
+from .settings import Settings
+from .table import FileTable, open_table
 
-__all__ = ["Settings", "Table", "open_table", "tidy"]
+__all__ = ["Settings", "FileTable", "open_table", "tidy"]

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from fastsubset._cli._reader.faults import ColumnError
-from fastsubset._cli._reader.kinds import TRUTH, are_dates, quantities
-from fastsubset._cli._reader.numbers import Notation, unit_of
-from fastsubset._errors import warn
-from fastsubset._problem import Floats
+from fastsubset._core.errors import warn
+from fastsubset._core.problem import Floats
+
+from .faults import ColumnError
+from .kinds import TRUTH, are_dates, quantities
+from .numbers import Notation, unit_of
 
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"})
 _MISSING_NUMBER = frozenset({mark.lower() for mark in MISSING} | {"."})

@@ -10,12 +10,13 @@ from typing import IO, Any
 
 import pandas as pd
 
-from fastsubset._cli._reader.columns import MISSING
-from fastsubset._cli._reader.layout import HEAD_ROWS, find_layout, too_many_cells
-from fastsubset._cli._reader.numbers import find_notation, looks_numeric
-from fastsubset._cli._reader.quotes import Shape
-from fastsubset._cli._reader.settings import Cells, Settings
-from fastsubset._errors import DataError
+from fastsubset._core.errors import DataError
+
+from .columns import MISSING
+from .layout import HEAD_ROWS, find_layout, too_many_cells
+from .numbers import find_notation, looks_numeric
+from .quotes import Shape
+from .settings import Cells, Settings
 
 _WIDE_HEAD = 500_000  # characters; the first rows of so wide a file already hold thousands of cells to judge by
 _SEPARATORS = "\t;|,"  # on a tie the earlier wins, since commas also turn up inside numbers

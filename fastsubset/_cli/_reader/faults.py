@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from fastsubset._errors import DataError
+from fastsubset._core.errors import DataError
 
 _EXPLAINED = 12  # columns; further ones are only named
 _NAMED = 100

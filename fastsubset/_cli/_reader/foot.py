@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastsubset._cli._reader.numbers import Notation, looks_numeric
-from fastsubset._errors import warn
+from fastsubset._core.errors import warn
+
+from .numbers import Notation, looks_numeric
 
 _LABEL = re.compile(r"\s*((grand |sub-?)?totals?|sum|mean|average):?\s*", re.IGNORECASE)
 _PRINTED = 1e-14  # a spreadsheet saves 15 significant digits of each number

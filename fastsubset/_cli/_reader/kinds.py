@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from fastsubset._cli._reader.numbers import measure_of
+from .numbers import measure_of
 
 TRUTH = {"true": 1.0, "false": 0.0}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"

@@ -5,24 +5,25 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import median_high
 
-from fastsubset._cli._reader.columns import MISSING, tidy
-from fastsubset._cli._reader.numbers import looks_numeric
-from fastsubset._errors import DataError
-from fastsubset._input.messages import listing
+from fastsubset._core.errors import DataError
+from fastsubset._input.data.messages import listing
+
+from .columns import MISSING, tidy
+from .numbers import looks_numeric
 
 HEAD_ROWS = 200  # the rows from which a file's layout and notation are found
 _ROW_NAMES = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|row\.?names")  # as R and pandas head them
 
 
 @dataclass(frozen=True)
-class Layout:
+class Sheet:
     """Where the table lies."""
 
     header_row: int  # counted from 1, as a spreadsheet does
     names: dict[str, int]  # the position of each named column, row names left out
 
 
-def find_layout(head: list[list[str]], header_row: int | None) -> Layout:
+def find_layout(head: list[list[str]], header_row: int | None) -> Sheet:
     """The layout of a sheet that starts with these rows."""
     rows = {number: row for number, cells in enumerate(head, 1) if any(row := [cell.strip() for cell in cells])}
     if not rows:
@@ -44,7 +45,7 @@ def find_layout(head: list[list[str]], header_row: int | None) -> Layout:
             f"The first column has no name in row {number}, and its cells do not look like row names. "
             "Name that column, or delete it."
         )
-    return Layout(number, names)
+    return Sheet(number, names)
 
 
 def name_columns(header: list[str]) -> dict[str, int]:

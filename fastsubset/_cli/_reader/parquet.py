@@ -5,10 +5,11 @@ from typing import IO
 
 import pandas as pd
 
-from fastsubset._cli._reader.layout import name_columns
-from fastsubset._cli._reader.numbers import Notation
-from fastsubset._cli._reader.settings import Cells, Settings, import_extra
-from fastsubset._errors import DataError
+from fastsubset._core.errors import DataError
+
+from .layout import name_columns
+from .numbers import Notation
+from .settings import Cells, Settings, import_extra
 
 
 def read_parquet(file: IO[bytes], settings: Settings) -> Cells:

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from fastsubset._cli._reader.layout import has_data
-from fastsubset._errors import DataError
+from fastsubset._core.errors import DataError
+
+from .layout import has_data
 
 
 class Shape(NamedTuple):

@@ -7,8 +7,9 @@ from types import ModuleType
 
 import pandas as pd
 
-from fastsubset._cli._reader.numbers import Notation
-from fastsubset._errors import UsageError
+from fastsubset._core.errors import UsageError
+
+from .numbers import Notation
 
 
 @dataclass(frozen=True)

@@ -16,15 +16,16 @@ from typing import IO, Any
 
 import pandas as pd
 
-from fastsubset._cli._reader.columns import Column
-from fastsubset._cli._reader.delimited import read_delimited
-from fastsubset._cli._reader.faults import ColumnError, refusal
-from fastsubset._cli._reader.foot import Foot
-from fastsubset._cli._reader.layout import too_many_cells
-from fastsubset._cli._reader.parquet import read_parquet
-from fastsubset._cli._reader.settings import Cells, Settings
-from fastsubset._cli._reader.workbook import read_workbook
-from fastsubset._errors import DataError
+from fastsubset._core.errors import DataError
+
+from .columns import Column
+from .delimited import read_delimited
+from .faults import ColumnError, refusal
+from .foot import Foot
+from .layout import too_many_cells
+from .parquet import read_parquet
+from .settings import Cells, Settings
+from .workbook import read_workbook
 
 CHUNK_CELLS = 1_000_000
 _FORMATS = {".xlsx": read_workbook, ".xlsm": read_workbook, ".parquet": read_parquet, ".pq": read_parquet}
@@ -33,7 +34,7 @@ _UNREADABLE = {".xls", ".xlsb", ".ods", ".numbers", ".zip", ".json", ".feather",
 
 
 @dataclass(frozen=True)
-class Table:
+class FileTable:
     """An open file."""
 
     cells: Cells
@@ -112,7 +113,7 @@ def _filled(raw: pd.DataFrame) -> pd.DataFrame:
 
 
 @contextmanager
-def open_table(path: str, settings: Settings) -> Iterator[Table]:
+def open_table(path: str, settings: Settings) -> Iterator[FileTable]:
     """Open a file in the format that its name says; "-" is text on standard input."""
     suffix = Path(path).suffix.lower()
     if suffix in _UNREADABLE:
@@ -127,7 +128,7 @@ def open_table(path: str, settings: Settings) -> Iterator[Table]:
                 file = copy
             if suffix in _COMPRESSIONS:
                 file = stack.enter_context(_COMPRESSIONS[suffix](file))
-            yield Table(_FORMATS.get(suffix, read_delimited)(file, settings), settings)
+            yield FileTable(_FORMATS.get(suffix, read_delimited)(file, settings), settings)
     except UnicodeError as error:
         raise DataError(
             f"The file is not {settings.encoding.removesuffix('-sig').upper()} text. Save it as UTF-8, or name its "

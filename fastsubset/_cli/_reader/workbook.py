@@ -6,10 +6,11 @@ from typing import IO, Any
 
 import pandas as pd
 
-from fastsubset._cli._reader.layout import HEAD_ROWS, find_layout, has_data
-from fastsubset._cli._reader.numbers import Notation, find_notation
-from fastsubset._cli._reader.settings import Cells, Settings, import_extra
-from fastsubset._errors import DataError, UsageError
+from fastsubset._core.errors import DataError, UsageError
+
+from .layout import HEAD_ROWS, find_layout, has_data
+from .numbers import Notation, find_notation
+from .settings import Cells, Settings, import_extra
 
 
 def read_workbook(file: IO[bytes], settings: Settings) -> Cells:

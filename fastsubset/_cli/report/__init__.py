@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fastsubset._errors import UsageError
-from fastsubset._files import replace_file
+from fastsubset._core.errors import UsageError
+from fastsubset._core.files import replace_file
 
 if TYPE_CHECKING:
     from fastsubset import Average, Result
@@ -50,7 +50,7 @@ def reporting(result: "Result | Average", request: "Request", args: Namespace) -
         yield
     finally:
         if args.report:
-            from fastsubset._cli.report.sections import page
+            from .sections import page
 
             replace_file(args.report, page(result, request, args).encode())
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
-from fastsubset._results.display import Page, printable
+from fastsubset._results.show.display import Page, printable
 from fastsubset.plots._canvas import pyplot
 
 if TYPE_CHECKING:

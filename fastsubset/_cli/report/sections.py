@@ -10,16 +10,17 @@ import pandas as pd
 
 from fastsubset import plots
 from fastsubset._cli.arguments import CREDIT
-from fastsubset._cli.report import markup
-from fastsubset._cli.report.markup import folded, table, text
 from fastsubset._cli.request import Request
 from fastsubset._results import Comparison, Model, Result
-from fastsubset._results.averaging import Average
-from fastsubset._results.display import figure, figures, listed
+from fastsubset._results.averages import Average
+from fastsubset._results.show.display import figure, figures, listed
 from fastsubset.plots._averages import likeliest
 from fastsubset.plots._canvas import PANEL, axes, mark
 from fastsubset.plots._ranking import differences, ranking, table_of
 from fastsubset.plots._residuals import Panel, residual_panels
+
+from . import markup
+from .markup import folded, table, text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from fastsubset._problem import RSS_FLOOR
+from fastsubset._core.problem import RSS_FLOOR
+from fastsubset._kernels.runtime.compile import inline, kernel
+from fastsubset._kernels.runtime.lanes import DOUBLES, below, dot, load, store, subtract, total, zeros
+from fastsubset._kernels.runtime.maths import clear
+from fastsubset._kernels.runtime.memory import Pointer, at, halted
+from fastsubset._kernels.tree import qr
+from fastsubset._kernels.tree.fit import Fits, fit
+from fastsubset._kernels.tree.layout import FREE, IN, OUT, Columns, Reflections, Terms
 
-from .. import qr
-from ..compile import inline, kernel
-from ..elementary import clear
-from ..fit import Fits, fit
-from ..lanes import DOUBLES, below, dot, load, store, subtract, total, zeros
-from ..layout import FREE, IN, OUT, Columns, Factor, Terms
-from ..memory import Pointer, at, halted
 from .elementary import fraction, scramble
 from .layout import NEVER, Block, Sums, Tail, Weighting
 from .tail import arrange, ascend, descend, entry, score, weigh
@@ -24,7 +24,7 @@ _fit = kernel(fit.py_func)
 
 
 @kernel
-def fit_one(terms: Terms, columns: Columns, factor: Factor, block: Block, state: Pointer) -> bool:
+def fit_one(terms: Terms, columns: Columns, factor: Reflections, block: Block, state: Pointer) -> bool:
     """Whether the model of the IN terms is valid. Its size and residual length go to `block`."""
     block.valid[0] = 1
     _fit(terms, columns, factor, Fits(1, state, block.size, block.length, block.valid))
@@ -48,7 +48,7 @@ def _has_free_dependent(terms: Terms, state: Pointer) -> bool:
 
 
 @kernel
-def factorise(terms: Terms, columns: Columns, factor: Factor, block: Block, state: Pointer, width: int) -> int:
+def factorise(terms: Terms, columns: Columns, factor: Reflections, block: Block, state: Pointer, width: int) -> int:
     """The QR of the IN columns and, unless `width` is 0, the FREE ones. Returns the rank of the former, or a fault."""
     fixed = 0
     for checked in range(2):
@@ -70,12 +70,12 @@ def factorise(terms: Terms, columns: Columns, factor: Factor, block: Block, stat
 
 
 @inline
-def _basis(columns: Columns, factor: Factor, place: int) -> Pointer:
+def _basis(columns: Columns, factor: Reflections, place: int) -> Pointer:
     return qr.column(columns, factor, factor.basis[place])
 
 
 @kernel
-def _inflation(columns: Columns, factor: Factor, tail: Tail, block: Block, fixed: int, width: int) -> float:
+def _inflation(columns: Columns, factor: Reflections, tail: Tail, block: Block, fixed: int, width: int) -> float:
     """The sum of the free columns' variance inflation factors, given the fixed columns."""
     inflation = 0.0
     for row in range(width - 1, -1, -1):
@@ -120,7 +120,7 @@ def raise_peak(terms: Terms, columns: Columns, sums: Sums, peak: float) -> None:
 
 
 @inline
-def key_of(factor: Factor, fixed: int) -> np.uint64:
+def key_of(factor: Reflections, fixed: int) -> np.uint64:
     """Random bits that depend on the fixed columns alone."""
     key = np.uint64(0)
     for place in range(fixed):
@@ -139,7 +139,7 @@ def keep(terms: Terms, sums: Sums, state: Pointer, log_weight: float, chance: fl
 
 
 @kernel
-def _sample(terms: Terms, factor: Factor, tail: Tail, sums: Sums, state: Pointer, fixed: int, width: int) -> None:
+def _sample(terms: Terms, factor: Reflections, tail: Tail, sums: Sums, state: Pointer, fixed: int, width: int) -> None:
     """Keep the models whose weight over a uniform number passes the bar. That number depends on the block alone."""
     totals, weights = sums.totals[0], entry(tail, tail.moments, width, width)
     turn, bar = fraction(key_of(factor, fixed)), math.exp(totals.bar - totals.peak)
@@ -157,7 +157,7 @@ def _sample(terms: Terms, factor: Factor, tail: Tail, sums: Sums, state: Pointer
 
 
 @kernel
-def _solve(columns: Columns, factor: Factor, tail: Tail, block: Block, y: Pointer, fixed: int, width: int) -> None:
+def _solve(columns: Columns, factor: Reflections, tail: Tail, block: Block, y: Pointer, fixed: int, width: int) -> None:
     """From the tail's moments to the mean and the two factors of the covariance of all the block's coefficients."""
     rank, share = fixed + width, 1.0 / total(load(entry(tail, tail.moments, width, width), 0))
     variance = total(load(tail.variance, 0)) * share
@@ -188,7 +188,9 @@ def _solve(columns: Columns, factor: Factor, tail: Tail, block: Block, y: Pointe
 
 
 @kernel
-def _add_coefficients(columns: Columns, factor: Factor, block: Block, sums: Sums, rank: int, weight: float) -> None:
+def _add_coefficients(
+    columns: Columns, factor: Reflections, block: Block, sums: Sums, rank: int, weight: float
+) -> None:
     for place in range(rank):
         column = factor.source[factor.basis[place]]
         block.column[place] = column
@@ -214,7 +216,7 @@ def _add_coefficients(columns: Columns, factor: Factor, block: Block, sums: Sums
 @kernel
 def add_moments(
     columns: Columns,
-    factor: Factor,
+    factor: Reflections,
     tail: Tail,
     block: Block,
     sums: Sums,
@@ -242,7 +244,7 @@ def add_moments(
 def add_block(
     terms: Terms,
     columns: Columns,
-    factor: Factor,
+    factor: Reflections,
     weighting: Weighting,
     tail: Tail,
     block: Block,

@@ -2,11 +2,11 @@
 
 import math
 
-from fastsubset._problem import RSS_FLOOR
+from fastsubset._core.problem import RSS_FLOOR
+from fastsubset._kernels.runtime.compile import entry, inline, kernel
+from fastsubset._kernels.runtime.memory import at, copy, halted, pointers
+from fastsubset._kernels.tree.layout import Columns, Reflections, Terms
 
-from ..compile import entry, inline, kernel
-from ..layout import Columns, Factor, Terms
-from ..memory import at, copy, halted, pointers
 from .block import fit_cost, fit_one
 from .elementary import uniform
 from .layout import NEVER, Atlas, Block, Chain, Draws, Screen, Swept, Weighting
@@ -24,7 +24,9 @@ def _log_weight(weighting: Weighting, size: int, held: int, rss: float) -> float
 
 
 @kernel
-def _refit(terms: Terms, columns: Columns, factor: Factor, weighting: Weighting, block: Block, chain: Chain) -> None:
+def _refit(
+    terms: Terms, columns: Columns, factor: Reflections, weighting: Weighting, block: Block, chain: Chain
+) -> None:
     status = chain.status[0]
     fit_one(terms, columns, factor, block, chain.which)
     status.size = block.size[0]
@@ -45,7 +47,7 @@ def _follow(terms: Terms, columns: Columns, swept: Swept, chain: Chain, term: in
 def _move(
     terms: Terms,
     columns: Columns,
-    factor: Factor,
+    factor: Reflections,
     weighting: Weighting,
     block: Block,
     screen: Screen,
@@ -101,7 +103,7 @@ def _move(
 def run_chain(
     terms: Terms,
     columns: Columns,
-    factor: Factor,
+    factor: Reflections,
     weighting: Weighting,
     block: Block,
     screen: Screen,

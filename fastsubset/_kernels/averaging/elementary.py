@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..compile import inline
-from ..elementary import exp
-from ..lanes import below, larger
-from ..memory import Pointer
+from fastsubset._kernels.runtime.compile import inline
+from fastsubset._kernels.runtime.lanes import below, larger
+from fastsubset._kernels.runtime.maths import exp
+from fastsubset._kernels.runtime.memory import Pointer
 
 UNDERFLOW = -600.0  # a smaller log weight counts as none, which keeps products clear of the slow subnormal numbers
 

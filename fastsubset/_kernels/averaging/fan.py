@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from fastsubset._problem import RSS_FLOOR
+from fastsubset._core.problem import RSS_FLOOR
+from fastsubset._kernels.runtime.compile import inline, kernel
+from fastsubset._kernels.runtime.lanes import DOUBLES, dot, store, zeros
+from fastsubset._kernels.runtime.memory import Pointer, halted
+from fastsubset._kernels.tree import qr
+from fastsubset._kernels.tree.layout import FREE, IN, OUT, Columns, Reflections, Terms
+from fastsubset._kernels.tree.states import is_required
 
-from .. import qr
-from ..compile import inline, kernel
-from ..lanes import DOUBLES, dot, store, zeros
-from ..layout import FREE, IN, OUT, Columns, Factor, Terms
-from ..memory import Pointer, halted
-from ..states import is_required
 from .block import add_moments, keep, key_of, raise_peak
 from .elementary import UNDERFLOW, fraction, scramble
 from .layout import NEVER, Block, Sums, Tail, Weighting
@@ -33,7 +33,7 @@ def _needs_more(terms: Terms, state: Pointer, term: int) -> bool:
 def _add_blades(
     terms: Terms,
     columns: Columns,
-    factor: Factor,
+    factor: Reflections,
     tail: Tail,
     block: Block,
     sums: Sums,
@@ -77,7 +77,7 @@ def _add_blades(
 def add_fan(
     terms: Terms,
     columns: Columns,
-    factor: Factor,
+    factor: Reflections,
     weighting: Weighting,
     tail: Tail,
     block: Block,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..memory import Pointer
+from fastsubset._kernels.runtime.memory import Pointer
 
 TAIL_TERMS = 11  # a block's arrays should stay in the second-level cache
 TAIL_COLUMNS = 40
@@ -104,7 +104,7 @@ class Block(NamedTuple):
     valid: Pointer
 
 
-class Walk(NamedTuple):
+class SumStack(NamedTuple):
     """The open nodes of one enumeration."""
 
     heads: Any

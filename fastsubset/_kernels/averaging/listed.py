@@ -1,8 +1,9 @@
 """Add given models to the sums, one by one."""
 
-from ..compile import entry
-from ..layout import Columns, Factor, Terms
-from ..memory import at, halted, pointers
+from fastsubset._kernels.runtime.compile import entry
+from fastsubset._kernels.runtime.memory import at, halted, pointers
+from fastsubset._kernels.tree.layout import Columns, Reflections, Terms
+
 from .block import add_block, factorise, fit_cost
 from .layout import Block, Listed, Sums, Tail, Weighting
 
@@ -11,7 +12,7 @@ from .layout import Block, Listed, Sums, Tail, Weighting
 def add_listed(
     terms: Terms,
     columns: Columns,
-    factor: Factor,
+    factor: Reflections,
     even: Weighting,
     tail: Tail,
     block: Block,

@@ -1,8 +1,9 @@
 """The moves of a chain over models. They know nothing of how a model is fitted, so they serve every family."""
 
-from ..compile import inline, kernel
-from ..layout import IN, Terms
-from ..memory import at
+from fastsubset._kernels.runtime.compile import inline, kernel
+from fastsubset._kernels.runtime.memory import at
+from fastsubset._kernels.tree.layout import IN, Terms
+
 from .elementary import uniform
 from .layout import Atlas, Chain
 

@@ -6,11 +6,12 @@ keeps that whole matrix. Any other keeps an orthonormal basis of the model, and 
 
 import math
 
-from ..compile import inline, kernel
-from ..elementary import clear
-from ..lanes import DOUBLES, copy_lanes, dot, load, store, subtract
-from ..layout import IN, OUT, Columns, Terms
-from ..memory import Pointer, at, halted
+from fastsubset._kernels.runtime.compile import inline, kernel
+from fastsubset._kernels.runtime.lanes import DOUBLES, copy_lanes, dot, load, store, subtract
+from fastsubset._kernels.runtime.maths import clear
+from fastsubset._kernels.runtime.memory import Pointer, at, halted
+from fastsubset._kernels.tree.layout import IN, OUT, Columns, Terms
+
 from .layout import SCREENED, Screen, Swept
 
 _CANCELLED = 1e-6  # a pivot that shrinks to this share of itself has lost too many digits

@@ -6,13 +6,13 @@ as long as the models that precede its row, so the whole costs a few operations 
 across the lanes instead of doubling anything.
 """
 
-from fastsubset._problem import RSS_FLOOR
+from fastsubset._core.problem import RSS_FLOOR
+from fastsubset._kernels.runtime.compile import inline, kernel
+from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, store, total, zeros
+from fastsubset._kernels.runtime.maths import log
+from fastsubset._kernels.runtime.memory import Pointer, at
+from fastsubset._kernels.tree.layout import IN, Terms
 
-from ..compile import inline, kernel
-from ..elementary import log
-from ..lanes import DOUBLES, below, larger, load, store, total, zeros
-from ..layout import IN, Terms
-from ..memory import Pointer, at
 from .elementary import weight_of
 from .layout import LEAVES, NEVER, Sums, Tail, Weighting
 

@@ -1,12 +1,13 @@
 """Divide all the models into blocks, depth first."""
 
-from ..compile import entry
-from ..layout import FREE, IN, Columns, Factor, Terms
-from ..memory import at, copy, halted, pointers
-from ..states import decide
+from fastsubset._kernels.runtime.compile import entry
+from fastsubset._kernels.runtime.memory import at, copy, halted, pointers
+from fastsubset._kernels.tree.layout import FREE, IN, Columns, Reflections, Terms
+from fastsubset._kernels.tree.states import decide
+
 from .block import DEPENDENT, INVALID, add_block, factorise
 from .fan import add_fan
-from .layout import LEAVES, TAIL_COLUMNS, TAIL_TERMS, Block, Sums, Tail, Walk, Weighting
+from .layout import LEAVES, TAIL_COLUMNS, TAIL_TERMS, Block, Sums, SumStack, Tail, Weighting
 
 _FAN = 4  # free terms beyond which a node with room for one column is summed as a fan
 
@@ -15,12 +16,12 @@ _FAN = 4  # free terms beyond which a node with room for one column is summed as
 def enumerate_models(
     terms: Terms,
     columns: Columns,
-    factor: Factor,
+    factor: Reflections,
     weighting: Weighting,
     tail: Tail,
     block: Block,
     sums: Sums,
-    walk: Walk,
+    walk: SumStack,
     budget: float,
 ) -> None:
     """Work for about `budget` nanoseconds, or until the walk ends or the sample has no room for another block."""

@@ -4,11 +4,11 @@ from functools import cache
 
 import numpy as np
 
-from fastsubset._problem import Bools, Floats, Ints
+from fastsubset._core.problem import Bools, Floats, Ints
+from fastsubset._kernels.runtime.lanes import DOUBLES
+from fastsubset._kernels.runtime.memory import aligned, round_up
+from fastsubset._kernels.tree.layout import HEAD, TALLY, Columns, Terms
 
-from ..lanes import DOUBLES
-from ..layout import HEAD, TALLY, Columns, Terms
-from ..memory import aligned, round_up
 from .layout import (
     LEAVES,
     NEVER,
@@ -22,9 +22,9 @@ from .layout import (
     Draws,
     Screen,
     Sums,
+    SumStack,
     Swept,
     Tail,
-    Walk,
 )
 
 
@@ -57,10 +57,10 @@ def new_block(columns: Columns, largest: int) -> Block:
     return Block(stride, np.zeros(count), np.zeros(count, np.int64), *squares, np.zeros(count, np.uint8), *answer)
 
 
-def new_walk(terms: Terms, order: Ints, first: Bools) -> Walk:
+def new_walk(terms: Terms, order: Ints, first: Bools) -> SumStack:
     levels = terms.p + 2
     state = np.zeros((levels, terms.p), np.uint8)
-    return Walk(np.zeros(levels, HEAD), np.zeros(1, TALLY), state, order, first.astype(np.int64))
+    return SumStack(np.zeros(levels, HEAD), np.zeros(1, TALLY), state, order, first.astype(np.int64))
 
 
 def new_chain(start: Bools, movable: Bools, thinning: int, random: np.uint64) -> Chain:

@@ -1,6 +1,7 @@
 """The kernels for binomial and Poisson models. Throughout, a deviance is a share of the null model's."""
 
-from ..compile import is_cached
+from fastsubset._kernels.runtime.compile import is_cached
+
 from .advance import advance
 
 

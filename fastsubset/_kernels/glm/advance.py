@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
-from ..advance import PATIENCE, divide, node_at
-from ..compile import entry, inline, kernel
-from ..forward import NONE
-from ..lanes import DOUBLES, copy_lanes, padded
-from ..layout import (
+from fastsubset._kernels.linear.advance import PATIENCE, divide, node_at
+from fastsubset._kernels.linear.forward import NONE
+from fastsubset._kernels.linear.opening import open_node
+from fastsubset._kernels.runtime.compile import entry, inline, kernel
+from fastsubset._kernels.runtime.lanes import DOUBLES, copy_lanes, padded
+from fastsubset._kernels.runtime.memory import copy, halted, pointers
+from fastsubset._kernels.tree.layout import (
     AGAIN,
     BACKWARD,
     DEAD,
@@ -15,33 +17,40 @@ from ..layout import (
     OUT,
     UNOPENED,
     Columns,
-    Factor,
     Hits,
     Limits,
     Node,
+    Reflections,
     Scratch,
     Stack,
     Strategy,
     Terms,
 )
-from ..memory import copy, halted, pointers
-from ..opening import open_node
-from ..states import decide, end_unreachable_sizes, is_constrained, narrow, offer, reach, start_sizes
+from fastsubset._kernels.tree.states import (
+    decide,
+    end_unreachable_sizes,
+    is_constrained,
+    narrow,
+    offer,
+    reach,
+    start_sizes,
+)
+
 from .fit import take_basis
-from .layout import Anchors, Newton, Sample, Tactics
+from .layout import Anchors, GlmRows, Newton, Tactics
 from .quadratic import bound_by_fit, bound_from_anchor, drop_columns, refit, remember
 from .relations import break_circuits, find_relations, note_circuits, rate_related, relation
 
 _CLOSE = 0.01  # of a price: how near a bound comes to a model's deviance before the model is handed over
 
 
-class Workspace(NamedTuple):
+class GlmWorkspace(NamedTuple):
     """All that one thread writes to."""
 
     stack: Stack
     hits: Hits
     scratch: Scratch
-    factor: Factor
+    factor: Reflections
     newton: Newton
     anchors: Anchors
 
@@ -51,12 +60,12 @@ class Context(NamedTuple):
 
     terms: Terms
     columns: Columns
-    sample: Sample
+    sample: GlmRows
     limits: Limits
     no_limits: Limits
     hits: Hits
     scratch: Scratch
-    factor: Factor
+    factor: Reflections
     newton: Newton
     anchors: Anchors
     strategy: Strategy
@@ -75,7 +84,7 @@ def _narrow(terms: Terms, node: Node, limits: Limits, scratch: Scratch) -> bool:
 
 
 @kernel
-def _stakes(sample: Sample, node: Node, limits: Limits) -> tuple[float, float]:
+def _stakes(sample: GlmRows, node: Node, limits: Limits) -> tuple[float, float]:
     """The bound that ends the node, and the deviance that a column is worth there."""
     head, longest = node.head, 0.0
     for size in range(head.low, head.high + 1):
@@ -255,9 +264,9 @@ def _visit(context: Context, node: Node) -> int:
 
 @entry
 def advance(
-    problem: tuple[Terms, Columns, Sample],
+    problem: tuple[Terms, Columns, GlmRows],
     limits: tuple[Limits, Limits],
-    workspace: Workspace,
+    workspace: GlmWorkspace,
     strategy: Strategy,
     tactics: Tactics,
     budget: float,

@@ -9,15 +9,16 @@ least-squares step predicts meet those equations, whatever its weights and howev
 out of range give no bound, so a fit that goes wrong costs time, never the winner.
 """
 
-from ..compile import kernel
-from ..lanes import DOUBLES, below, larger, load, store, total, zeros
-from ..memory import Pointer
+from fastsubset._kernels.runtime.compile import kernel
+from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, store, total, zeros
+from fastsubset._kernels.runtime.memory import Pointer
+
 from .families import ceiling, conjugate, respond
-from .layout import Newton, Sample
+from .layout import GlmRows, Newton
 
 
 @kernel
-def overshoot(sample: Sample, newton: Newton, mean: Pointer, variance: Pointer) -> tuple[float, float]:
+def overshoot(sample: GlmRows, newton: Newton, mean: Pointer, variance: Pointer) -> tuple[float, float]:
     """As the means move by variance * change: the largest share of its room that a row uses, and the curvature."""
     worst, curvature, top = zeros(mean), zeros(mean), ceiling(sample.family)
     for row in range(0, sample.stride, DOUBLES):
@@ -33,7 +34,7 @@ def overshoot(sample: Sample, newton: Newton, mean: Pointer, variance: Pointer) 
 
 
 @kernel
-def dual_bound(sample: Sample, newton: Newton, mean: Pointer, variance: Pointer, length: float) -> float:
+def dual_bound(sample: GlmRows, newton: Newton, mean: Pointer, variance: Pointer, length: float) -> float:
     """The bound from mean + length * variance * change, which must be in range. NaN if that is not finite."""
     sums = zeros(mean)
     for row in range(0, sample.stride, DOUBLES):
@@ -45,7 +46,7 @@ def dual_bound(sample: Sample, newton: Newton, mean: Pointer, variance: Pointer,
 
 
 @kernel
-def near_bound(sample: Sample, newton: Newton) -> float:
+def near_bound(sample: GlmRows, newton: Newton) -> float:
     """A bound from the means of the fit's next step, which must be in range, whose terms do not grow with the counts.
 
     Theirs equals the fit's deviance less twice their divergence from its means, and Pearson's X² exceeds a divergence.

@@ -8,12 +8,12 @@ proportion to the residual. A binomial row is counted in its rarer outcome.
 import math
 from typing import Any
 
-from fastsubset._families import BINOMIAL
+from fastsubset._family.families import BINOMIAL
+from fastsubset._kernels.runtime.compile import inline
+from fastsubset._kernels.runtime.lanes import below, larger, load, magnitude, smaller
+from fastsubset._kernels.runtime.maths import exp, log
 
-from ..compile import inline
-from ..elementary import exp, log
-from ..lanes import below, larger, load, magnitude, smaller
-from .layout import FAR, Sample
+from .layout import FAR, GlmRows
 
 _BINOMIAL = BINOMIAL.code
 _TINY = 1e-300
@@ -29,7 +29,7 @@ def _exp_less_one(x: Any, power: Any) -> Any:
 
 
 @inline
-def respond(sample: Sample, row: int, eta: Any) -> tuple[Any, Any, Any]:
+def respond(sample: GlmRows, row: int, eta: Any) -> tuple[Any, Any, Any]:
     """Half the deviance, the residual y − μ and the variance. They keep their accuracy as μ nears y."""
     count, sign = load(sample.count, row), 1.0 - 2.0 * below(0.5 * ceiling(sample.family), load(sample.y, row))
     clipped = smaller(larger(sign * eta, -FAR), FAR)

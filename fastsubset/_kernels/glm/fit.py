@@ -3,13 +3,14 @@
 import math
 from typing import NamedTuple
 
-from ..compile import entry, kernel
-from ..elementary import clear
-from ..lanes import DOUBLES, copy_lanes, load, total, zeros
-from ..layout import IN, Columns, Factor, Terms
-from ..memory import Pointer, at, copy, halted, pointers
-from ..qr import has_idle_term, span, take
-from .layout import CONVERGED, DEVIANCE, GOING, HEAD, PARKED, SEPARATED, STATUS, TRACE, UNSETTLED, Newton, Sample
+from fastsubset._kernels.runtime.compile import entry, kernel
+from fastsubset._kernels.runtime.lanes import DOUBLES, copy_lanes, load, total, zeros
+from fastsubset._kernels.runtime.maths import clear
+from fastsubset._kernels.runtime.memory import Pointer, at, copy, halted, pointers
+from fastsubset._kernels.tree.layout import IN, Columns, Reflections, Terms
+from fastsubset._kernels.tree.qr import has_idle_term, span, take
+
+from .layout import CONVERGED, DEVIANCE, GOING, HEAD, PARKED, SEPARATED, STATUS, TRACE, UNSETTLED, GlmRows, Newton
 from .newton import begin, find_step, recall, restore, rounding, take_step
 from .products import combine
 
@@ -23,7 +24,7 @@ _PATIENCE = 8  # steps
 _ENDLESS = 1e8  # stands for the standard error along a direction that separates rows
 
 
-class Fits(NamedTuple):
+class NewtonFits(NamedTuple):
     models: int
     steps: int  # at most, for each
     which: Pointer  # models by terms
@@ -35,7 +36,7 @@ class Fits(NamedTuple):
 
 @kernel
 def take_basis(
-    terms: Terms, columns: Columns, factor: Factor, sample: Sample, newton: Newton, state: Pointer
+    terms: Terms, columns: Columns, factor: Reflections, sample: GlmRows, newton: Newton, state: Pointer
 ) -> tuple[int, bool]:
     """Give the fit the intercept and the columns that carry the rank of the terms that are IN.
 
@@ -50,7 +51,7 @@ def take_basis(
 
 
 @kernel
-def _is_fleeing(sample: Sample, newton: Newton) -> bool:
+def _is_fleeing(sample: GlmRows, newton: Newton) -> bool:
     """Whether the step takes some row far. On its way to infinity, a row's η moves by 1 or more in every step."""
     for row in range(sample.n):  # noqa: SIM110
         if abs(newton.change[row]) > 0.5 + 1e-3 * abs(newton.eta[row]):
@@ -59,7 +60,7 @@ def _is_fleeing(sample: Sample, newton: Newton) -> bool:
 
 
 @kernel
-def _is_separated(sample: Sample, newton: Newton) -> bool:
+def _is_separated(sample: GlmRows, newton: Newton) -> bool:
     """Whether, with nothing left to gain, some rows are still on their way to infinity, or have arrived."""
     for index in range(newton.progress[0].count):
         if newton.role[index] == PARKED:
@@ -68,7 +69,7 @@ def _is_separated(sample: Sample, newton: Newton) -> bool:
 
 
 @kernel
-def _iterate(sample: Sample, newton: Newton) -> int:
+def _iterate(sample: GlmRows, newton: Newton) -> int:
     """Take one step, and return the state of the fit."""
     progress = newton.progress[0]
     before, previous = progress.deviance, progress.decrement
@@ -88,7 +89,7 @@ def _iterate(sample: Sample, newton: Newton) -> int:
 
 
 @kernel
-def _trace(sample: Sample, newton: Newton) -> float:
+def _trace(sample: GlmRows, newton: Newton) -> float:
     """The trace of the inverse Hessian times the scores' outer products. It overwrites `change`."""
     progress, sums = newton.progress[0], zeros(newton.eta)
     for index in range(progress.count):
@@ -103,7 +104,7 @@ def _trace(sample: Sample, newton: Newton) -> float:
 
 
 @kernel
-def _describe(sample: Sample, newton: Newton, status: int, record: Pointer) -> None:
+def _describe(sample: GlmRows, newton: Newton, status: int, record: Pointer) -> None:
     progress, row = newton.progress[0], newton.first
     count = progress.count
     record[DEVIANCE], record[STATUS], record[TRACE] = progress.deviance, status, _trace(sample, newton)
@@ -121,7 +122,13 @@ def _describe(sample: Sample, newton: Newton, status: int, record: Pointer) -> N
 
 @entry
 def fit(
-    terms_: Terms, columns_: Columns, factor_: Factor, sample_: Sample, newton_: Newton, fits_: Fits, budget: float
+    terms_: Terms,
+    columns_: Columns,
+    factor_: Reflections,
+    sample_: GlmRows,
+    newton_: Newton,
+    fits_: NewtonFits,
+    budget: float,
 ) -> int:
     """Fit for about `budget` nanoseconds, and return how many models were finished. The next may have been begun."""
     terms, columns, factor = pointers(terms_), pointers(columns_), pointers(factor_)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..memory import Pointer
+from fastsubset._kernels.runtime.memory import Pointer
 
 PLAIN, REPLACED, PARKED = 0, 1, 2  # what a Newton step makes of a column; see newton.py
 CONVERGED, SEPARATED, UNSETTLED, GOING = 0, 1, 2, 3  # the state of an exact fit
@@ -43,7 +43,7 @@ PROGRESS = np.dtype(
 )
 
 
-class Sample(NamedTuple):
+class GlmRows(NamedTuple):
     """The rows, padded to whole lanes with rows of no weight."""
 
     family: int

@@ -7,14 +7,26 @@ well conditioned. If only rounding is left, as of a column that separates rows, 
 
 import math
 
-from fastsubset._problem import NOISE_FACTOR
+from fastsubset._core.problem import NOISE_FACTOR
+from fastsubset._kernels.runtime.compile import inline, kernel
+from fastsubset._kernels.runtime.lanes import (
+    DOUBLES,
+    below,
+    copy_lanes,
+    larger,
+    load,
+    magnitude,
+    padded,
+    store,
+    subtract,
+    total,
+    zeros,
+)
+from fastsubset._kernels.runtime.maths import clear
+from fastsubset._kernels.runtime.memory import Pointer, at, halted
 
-from ..compile import inline, kernel
-from ..elementary import clear
-from ..lanes import DOUBLES, below, copy_lanes, larger, load, magnitude, padded, store, subtract, total, zeros
-from ..memory import Pointer, at, halted
 from .families import respond
-from .layout import PARKED, PLAIN, REPLACED, Newton, Sample
+from .layout import PARKED, PLAIN, REPLACED, GlmRows, Newton
 from .products import EVERY, column, combine, cross_products
 
 EPSILON = 2.0**-52
@@ -25,12 +37,12 @@ _INWARD = 20.0  # a change of η that brings a row back
 
 
 @inline
-def rounding(sample: Sample, deviance: float) -> float:
+def rounding(sample: GlmRows, deviance: float) -> float:
     return sample.wobble * abs(deviance) + sample.blur * (2.0 * math.sqrt(abs(deviance)) + sample.blur)
 
 
 @kernel
-def _weigh(sample: Sample, newton: Newton, length: float, negligible: float, damping: float) -> float:
+def _weigh(sample: GlmRows, newton: Newton, length: float, negligible: float, damping: float) -> float:
     """The deviance at eta + length * change. Also sets the rows up for a step from there."""
     progress, sums = newton.progress[0], zeros(newton.eta)
     working, least = at(newton.spare, progress.count * sample.stride), negligible * sample.typical
@@ -52,7 +64,7 @@ def _weigh(sample: Sample, newton: Newton, length: float, negligible: float, dam
 
 
 @kernel
-def begin(sample: Sample, newton: Newton, count: int, negligible: float, damping: float) -> None:
+def begin(sample: GlmRows, newton: Newton, count: int, negligible: float, damping: float) -> None:
     """Start on the first `count` of `source`, from `beta` or, if that is worse, from the model without terms."""
     progress = newton.progress[0]
     progress.count, progress.stride = count, padded(count + 1, DOUBLES)
@@ -99,7 +111,7 @@ def _regress(newton: Newton, index: int) -> tuple[float, float, float]:
 
 
 @kernel
-def _replace(sample: Sample, newton: Newton, index: int) -> None:
+def _replace(sample: GlmRows, newton: Newton, index: int) -> None:
     """Take the regression in `second` from a column."""
     stride, target = newton.progress[0].stride, at(newton.spare, index * sample.stride)
     recipe = at(newton.recipes, index * stride)
@@ -115,7 +127,7 @@ def _replace(sample: Sample, newton: Newton, index: int) -> None:
 
 
 @kernel
-def _factorise(sample: Sample, newton: Newton) -> None:
+def _factorise(sample: GlmRows, newton: Newton) -> None:
     progress = newton.progress[0]
     count, stride, hessian = progress.count, progress.stride, newton.hessian
     clear(newton.root, count * stride)
@@ -161,7 +173,7 @@ def restore(newton: Newton, coefficients: Pointer) -> None:
 
 
 @kernel
-def find_step(sample: Sample, newton: Newton) -> None:
+def find_step(sample: GlmRows, newton: Newton) -> None:
     """Set the step, its change of eta, and the decrement."""
     progress = newton.progress[0]
     count, stride = progress.count, progress.stride
@@ -180,7 +192,7 @@ def find_step(sample: Sample, newton: Newton) -> None:
 
 
 @kernel
-def take_step(sample: Sample, newton: Newton, negligible: float, damping: float, halvings: int) -> bool:
+def take_step(sample: GlmRows, newton: Newton, negligible: float, damping: float, halvings: int) -> bool:
     """Go as far along the step as lowers the deviance. False if no part of it does."""
     progress, length = newton.progress[0], 1.0
     for _ in range(0 if halted(newton.halt) else halvings):
@@ -196,7 +208,7 @@ def take_step(sample: Sample, newton: Newton, negligible: float, damping: float,
 
 
 @kernel
-def recall(sample: Sample, newton: Newton, negligible: float) -> bool:
+def recall(sample: GlmRows, newton: Newton, negligible: float) -> bool:
     """Take back the rows that were left out but that the step would run into. True if it must be found again.
 
     An outlier can hold a coefficient back although its own share of the deviance is negligible.

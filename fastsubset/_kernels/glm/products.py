@@ -2,24 +2,25 @@
 
 from typing import Any
 
-from ..compile import inline, kernel
-from ..lanes import DOUBLES, load, store, total, zeros
-from ..memory import Pointer, at, halted
-from .layout import PLAIN, Newton, Sample
+from fastsubset._kernels.runtime.compile import inline, kernel
+from fastsubset._kernels.runtime.lanes import DOUBLES, load, store, total, zeros
+from fastsubset._kernels.runtime.memory import Pointer, at, halted
+
+from .layout import PLAIN, GlmRows, Newton
 
 EVERY = -1
 _CHUNK = 2048  # rows whose columns stay in the cache together
 
 
 @inline
-def column(sample: Sample, newton: Newton, index: int) -> Pointer:
+def column(sample: GlmRows, newton: Newton, index: int) -> Pointer:
     if newton.role[index] == PLAIN:
         return at(sample.values, newton.source[index] * sample.stride)
     return at(newton.spare, index * sample.stride)
 
 
 @kernel
-def combine(sample: Sample, newton: Newton, coefficients: Pointer, count: int, target: Pointer) -> None:
+def combine(sample: GlmRows, newton: Newton, coefficients: Pointer, count: int, target: Pointer) -> None:
     """Add a combination of the fit's first `count` columns to `target`."""
     last = count - 1
     for first in range(0, count, 4):
@@ -48,7 +49,7 @@ def _flush(target: Pointer, sums: Any) -> None:
 
 
 @inline
-def _four(sample: Sample, newton: Newton, first: int) -> Any:
+def _four(sample: GlmRows, newton: Newton, first: int) -> Any:
     last = newton.progress[0].count
     return (
         column(sample, newton, first),
@@ -59,7 +60,7 @@ def _four(sample: Sample, newton: Newton, first: int) -> Any:
 
 
 @kernel
-def cross_products(sample: Sample, newton: Newton, only: int) -> None:
+def cross_products(sample: GlmRows, newton: Newton, only: int) -> None:
     """Fill in the Hessian and the gradient, in blocks of four by four: EVERY block, or those of one column."""
     progress, zero = newton.progress[0], zeros(newton.weight)
     stride, block = progress.stride, only & -4

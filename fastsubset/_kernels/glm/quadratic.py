@@ -1,13 +1,14 @@
 """A node's quadratic model of the deviance. It steers the search and proposes means; only their bounds prune."""
 
-from ..compile import inline, kernel
-from ..elementary import clear
-from ..lanes import DOUBLES, copy_lanes, load, padded, store
-from ..layout import OUT, Node, Scratch, Terms
-from ..memory import Pointer, at, halted
-from ..update import eliminate, remove
+from fastsubset._kernels.linear.update import eliminate, remove
+from fastsubset._kernels.runtime.compile import inline, kernel
+from fastsubset._kernels.runtime.lanes import DOUBLES, copy_lanes, load, padded, store
+from fastsubset._kernels.runtime.maths import clear
+from fastsubset._kernels.runtime.memory import Pointer, at, halted
+from fastsubset._kernels.tree.layout import OUT, Node, Scratch, Terms
+
 from .dual import dual_bound, near_bound, overshoot
-from .layout import NO_ANCHOR, PARKED, PLAIN, REPLACED, Anchors, Newton, Sample, Tactics
+from .layout import NO_ANCHOR, PARKED, PLAIN, REPLACED, Anchors, GlmRows, Newton, Tactics
 from .newton import EPSILON, begin, find_step, mix, rounding, take_step
 from .products import combine
 from .relations import exchange, forget_relations
@@ -26,13 +27,13 @@ def raise_floor(node: Node, bound: float) -> None:
 
 
 @inline
-def _margin(sample: Sample, newton: Newton) -> float:
+def _margin(sample: GlmRows, newton: Newton) -> float:
     """Covers the rounding of the sums, and of the score equations."""
     return 16.0 * (sample.rounding + EPSILON * newton.progress[0].condition * (1.0 + newton.progress[0].decrement))
 
 
 @inline
-def _near_margin(sample: Sample, newton: Newton) -> float:
+def _near_margin(sample: GlmRows, newton: Newton) -> float:
     """The same for `near_bound`. Only models that fit better than this one can fall below it."""
     progress = newton.progress[0]
     equations = EPSILON * progress.condition * (progress.deviance + progress.decrement)
@@ -41,7 +42,7 @@ def _near_margin(sample: Sample, newton: Newton) -> float:
 
 @kernel
 def bound_by_fit(
-    sample: Sample, newton: Newton, node: Node, count: int, enough: float, settled: float, tactics: Tactics
+    sample: GlmRows, newton: Newton, node: Node, count: int, enough: float, settled: float, tactics: Tactics
 ) -> bool:
     """Raise the node's floor by fitting `source` from `beta`, until it is `enough` or a step gains under `settled`.
 
@@ -77,7 +78,7 @@ def remember(newton: Newton, beta: Pointer) -> None:
 
 @kernel
 def refit(
-    sample: Sample, newton: Newton, anchors: Anchors, node: Node, enough: float, settled: float, tactics: Tactics
+    sample: GlmRows, newton: Newton, anchors: Anchors, node: Node, enough: float, settled: float, tactics: Tactics
 ) -> None:
     """Fit the node's columns and, unless that ends it, make the fit its quadratic model and its anchor."""
     head, level, progress, count = node.head, node.tally.level, newton.progress[0], node.head.free
@@ -115,7 +116,7 @@ def refit(
 
 
 @kernel
-def drop_columns(terms: Terms, sample: Sample, anchors: Anchors, node: Node, scratch: Scratch) -> None:
+def drop_columns(terms: Terms, sample: GlmRows, anchors: Anchors, node: Node, scratch: Scratch) -> None:
     """Take the columns of the terms that are OUT from the quadratic model."""
     note = anchors.notes[node.tally.level]
     forget_relations(sample, anchors, node)
@@ -137,7 +138,7 @@ def drop_columns(terms: Terms, sample: Sample, anchors: Anchors, node: Node, scr
 
 @kernel
 def bound_from_anchor(
-    sample: Sample, newton: Newton, anchors: Anchors, node: Node, enough: float, price: float, tactics: Tactics
+    sample: GlmRows, newton: Newton, anchors: Anchors, node: Node, enough: float, price: float, tactics: Tactics
 ) -> bool:
     """Raise the floor by moving the anchor's means along the line to the quadratic model's, within their range.
 

@@ -5,27 +5,30 @@ and each other column has a relation: the combination of it and the basis that i
 a column whose relation holds it takes its place, and the span, the fit and the bound stay as they are.
 """
 
-from ..compile import inline, kernel
-from ..elementary import clear
-from ..lanes import DOUBLES, copy_lanes, padded, subtract
-from ..layout import FREE, IN, OUT, Columns, Factor, Node, Scratch, Terms
-from ..memory import Pointer, at
-from ..qr import adds_rank, fill, reflect, take
-from ..states import is_linked
-from .layout import MOST_RELATIONS, Anchors, Sample
+from fastsubset._kernels.runtime.compile import inline, kernel
+from fastsubset._kernels.runtime.lanes import DOUBLES, copy_lanes, padded, subtract
+from fastsubset._kernels.runtime.maths import clear
+from fastsubset._kernels.runtime.memory import Pointer, at
+from fastsubset._kernels.tree.layout import FREE, IN, OUT, Columns, Node, Reflections, Scratch, Terms
+from fastsubset._kernels.tree.qr import adds_rank, fill, reflect, take
+from fastsubset._kernels.tree.states import is_linked
+
+from .layout import MOST_RELATIONS, Anchors, GlmRows
 
 _ZERO = 1e-12  # an entry of a relation that is only rounding
 _SMALL = 1e-3  # one that is too small to divide by
 
 
 @inline
-def relation(sample: Sample, anchors: Anchors, level: int, number: int) -> Pointer:
+def relation(sample: GlmRows, anchors: Anchors, level: int, number: int) -> Pointer:
     """By column of the sample; after those comes the number of the column that is outside the basis."""
     return at(anchors.relations, (level * MOST_RELATIONS + number) * padded(sample.p + 2, DOUBLES))
 
 
 @kernel
-def find_relations(terms: Terms, columns: Columns, factor: Factor, sample: Sample, anchors: Anchors, node: Node) -> int:
+def find_relations(
+    terms: Terms, columns: Columns, factor: Reflections, sample: GlmRows, anchors: Anchors, node: Node
+) -> int:
     """Put a basis of the columns that are not OUT into `term`, and relate the others to it.
 
     Returns the number of relations, or 0 if there are too many or they are not exact.
@@ -60,7 +63,7 @@ def find_relations(terms: Terms, columns: Columns, factor: Factor, sample: Sampl
 
 
 @kernel
-def note_circuits(terms: Terms, sample: Sample, anchors: Anchors, level: int) -> None:
+def note_circuits(terms: Terms, sample: GlmRows, anchors: Anchors, level: int) -> None:
     """List the relations whose columns can stand in for each other: each one's length, then its columns; then a 0."""
     circuit = anchors.circuits
     for number in range(anchors.notes[level].relations):
@@ -95,7 +98,7 @@ def break_circuits(anchors: Anchors, state: Pointer) -> bool:
 
 
 @inline
-def _forget(sample: Sample, anchors: Anchors, level: int, number: int) -> None:
+def _forget(sample: GlmRows, anchors: Anchors, level: int, number: int) -> None:
     note = anchors.notes[level]
     note.relations, note.rank = note.relations - 1, note.rank - 1
     last = relation(sample, anchors, level, note.relations)
@@ -103,7 +106,7 @@ def _forget(sample: Sample, anchors: Anchors, level: int, number: int) -> None:
 
 
 @kernel
-def forget_relations(sample: Sample, anchors: Anchors, node: Node) -> None:
+def forget_relations(sample: GlmRows, anchors: Anchors, node: Node) -> None:
     """Forget those whose own column is OUT."""
     level = node.tally.level
     for number in range(anchors.notes[level].relations - 1, -1, -1):
@@ -112,7 +115,7 @@ def forget_relations(sample: Sample, anchors: Anchors, node: Node) -> None:
 
 
 @kernel
-def exchange(sample: Sample, anchors: Anchors, node: Node, scratch: Scratch, index: int) -> bool:
+def exchange(sample: GlmRows, anchors: Anchors, node: Node, scratch: Scratch, index: int) -> bool:
     """Put a related column in the place of one of the basis, if there is one."""
     head, level, source = node.head, node.tally.level, node.term[index]
     note, best, largest = anchors.notes[level], -1, _ZERO
@@ -147,7 +150,7 @@ def exchange(sample: Sample, anchors: Anchors, node: Node, scratch: Scratch, ind
 
 
 @kernel
-def rate_related(sample: Sample, anchors: Anchors, node: Node, scratch: Scratch, place: Pointer, weight: float) -> int:
+def rate_related(sample: GlmRows, anchors: Anchors, node: Node, scratch: Scratch, place: Pointer, weight: float) -> int:
     """Give each free column of a relation the cost of its contrast with the relation's other free columns.
 
     Returns -1, or a column that must go because all the others of its relation are IN.

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from ..layout import Columns, Factor, Terms
-from ..memory import aligned, round_up
-from ..workspace import new_workspace as new_linear_workspace
-from .advance import Workspace
-from .layout import MOST_RELATIONS, NOTE, PROGRESS, Anchors, Newton, Sample
+from fastsubset._kernels.linear.workspace import new_workspace as new_linear_workspace
+from fastsubset._kernels.runtime.memory import aligned, round_up
+from fastsubset._kernels.tree.layout import Columns, Reflections, Terms
+
+from .advance import GlmWorkspace
+from .layout import MOST_RELATIONS, NOTE, PROGRESS, Anchors, GlmRows, Newton
 
 
-def new_newton(sample: Sample, most: int) -> Newton:
+def new_newton(sample: GlmRows, most: int) -> Newton:
     """For fits of up to `most` columns."""
     width, side = round_up(sample.p + 2) + 8, round_up(min(most, sample.n) + 2)
     return Newton._make(
@@ -25,7 +26,7 @@ def new_newton(sample: Sample, most: int) -> Newton:
     )
 
 
-def new_workspace(terms: Terms, columns: Columns, sample: Sample, largest: int, factor: Factor) -> Workspace:
+def new_workspace(terms: Terms, columns: Columns, sample: GlmRows, largest: int, factor: Reflections) -> GlmWorkspace:
     linear = new_linear_workspace(terms, columns, largest, factor)
     levels, width = len(linear.stack.heads), round_up(sample.p + 1)
     means, variances = aligned(2 * levels * sample.stride).reshape(2, -1)
@@ -37,4 +38,4 @@ def new_workspace(terms: Terms, columns: Columns, sample: Sample, largest: int, 
     anchors.latest[sample.p] = sample.start
     newton = new_newton(sample, sample.p)
     newton.progress["surprise"] = 1.0
-    return Workspace(linear.stack, linear.hits, linear.scratch, factor, newton, anchors)
+    return GlmWorkspace(linear.stack, linear.hits, linear.scratch, factor, newton, anchors)

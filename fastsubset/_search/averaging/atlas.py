@@ -4,8 +4,8 @@ from itertools import combinations
 
 import numpy as np
 
+from fastsubset._core.problem import Bools, Floats, Ints
 from fastsubset._kernels.averaging.layout import Atlas
-from fastsubset._problem import Bools, Floats, Ints
 
 from .modes import REACH
 from .traces import Bits, Visits, as_keys, pack

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from fastsubset._clock import OutOfTime, check, limit, time_left
-from fastsubset._kernels.layout import FREE, IN, OUT
-from fastsubset._problem import Floats, Problem
-
-from ..packing import cliques, pack_terms, root_state
+from fastsubset._core.clock import OutOfTime, check, limit, time_left
+from fastsubset._core.problem import Floats, Problem
+from fastsubset._fitting.packing import cliques, pack_terms, root_state
+from fastsubset._kernels.tree.layout import FREE, IN, OUT
 
 _PROBES = 2000
 _HUGE = 1e150

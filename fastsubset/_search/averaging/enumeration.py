@@ -9,21 +9,22 @@ from functools import cache, partial
 
 import numpy as np
 
-from fastsubset._clock import OutOfTime, check, halt_flag, limit, overtime, time_left, uncounted, watched
+from fastsubset._core.clock import OutOfTime, check, halt_flag, limit, overtime, time_left, uncounted, watched
+from fastsubset._core.findings import SAMPLE, Drawn, Summed
+from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem
+from fastsubset._fitting.packing import pack_columns, pack_terms, root_state
+from fastsubset._fitting.rank import Fitter
 from fastsubset._kernels.averaging.layout import LEAVES
 from fastsubset._kernels.averaging.walk import enumerate_models
 from fastsubset._kernels.averaging.workspace import new_block, new_sums, new_tail, new_walk
-from fastsubset._kernels.workspace import new_factor
-from fastsubset._problem import Bools, Floats, Ints, Models, Problem
+from fastsubset._kernels.linear.workspace import new_factor
+from fastsubset._search.engines.engine import Task
+from fastsubset._search.engines.linear import node_work
+from fastsubset._search.engines.stack import StackWorker
+from fastsubset._search.goals.by_fit import BestBySize, Goal, Thresholds
+from fastsubset._search.run.driver import Controls, search
 
-from ..driver import Controls, search
-from ..engine import Task
-from ..fitting import Fitter
-from ..goals import BestBySize, Goal, Thresholds
-from ..linear import node_work
-from ..packing import pack_columns, pack_terms, root_state
-from ..stack import StackWorker
-from .sums import SAMPLE, Drawn, Summed, Target, centre_of, pool_sums, pooling_time, small_target
+from .sums import Target, centre_of, pool_sums, pooling_time, small_target
 
 _RIDGE = 1e-10
 _INVERTED = 500  # columns from which a good order is not worth an inverse

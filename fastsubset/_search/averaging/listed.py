@@ -5,18 +5,19 @@ from contextlib import suppress
 
 import numpy as np
 
-from fastsubset._clock import OutOfTime, check, halt_flag, overtime, stop, watched
+from fastsubset._core.clock import OutOfTime, check, halt_flag, overtime, stop, watched
+from fastsubset._core.findings import Drawn, Shrinkage, Summed
+from fastsubset._core.problem import Bools, Floats, Models, Problem
+from fastsubset._fitting.packing import pack_terms
 from fastsubset._kernels.averaging.layout import Listed, Sums
 from fastsubset._kernels.averaging.listed import add_listed
 from fastsubset._kernels.averaging.workspace import new_block, new_sums, new_tail
-from fastsubset._kernels.layout import Columns, Terms
-from fastsubset._kernels.memory import aligned, round_up
-from fastsubset._kernels.workspace import new_factor
-from fastsubset._problem import Bools, Floats, Models, Problem
+from fastsubset._kernels.linear.workspace import new_factor
+from fastsubset._kernels.runtime.memory import aligned, round_up
+from fastsubset._kernels.tree.layout import Columns, Terms
 
-from ..packing import pack_terms
 from .projection import project
-from .sums import Drawn, Shrinkage, Summed, Target, centre_of, pool_sums
+from .sums import Target, centre_of, pool_sums
 
 _SLICE = 3e7  # rough nanoseconds
 

@@ -11,17 +11,18 @@ from typing import cast
 
 import numpy as np
 
-from fastsubset._clock import check, deadline
+from fastsubset._core.batches import first_copies
+from fastsubset._core.clock import check, deadline
+from fastsubset._core.findings import Found
+from fastsubset._core.problem import Bools, Models, Problem, States
 from fastsubset._criteria import Rule
-from fastsubset._kernels.layout import FREE, IN, OUT
-from fastsubset._problem import Bools, Models, Problem, States
+from fastsubset._fitting.packing import pack_terms
+from fastsubset._kernels.tree.layout import FREE, IN, OUT
+from fastsubset._search.best import engine_for, offer_forced
+from fastsubset._search.engines.engine import Task, Worker
+from fastsubset._search.engines.stack import StackWorker
+from fastsubset._search.goals.by_fit import BestByRules, Goal
 
-from ..batches import first_copies
-from ..best import Found, engine_for, offer_forced
-from ..engine import Task, Worker
-from ..goals import BestByRules, Goal
-from ..packing import pack_terms
-from ..stack import StackWorker
 from .windows import ByRss, Window
 
 REACH = 30.0  # in score. A mode whose peak is further behind would need millions of such models to matter

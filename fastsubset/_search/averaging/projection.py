@@ -12,13 +12,14 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dgemqrt, dgeqrt
 
-from fastsubset._clock import OutOfTime, check, limit, panels, time_left
-from fastsubset._kernels.layout import OUT
-from fastsubset._problem import NOISE_FACTOR, RSS_FLOOR, Bools, Floats, Ints, Models, Problem
+from fastsubset._core.clock import OutOfTime, check, limit, panels, time_left
+from fastsubset._core.findings import Pooled, Shrinkage
+from fastsubset._core.problem import NOISE_FACTOR, RSS_FLOOR, Bools, Floats, Ints, Models, Problem
+from fastsubset._fitting.packing import root_state
+from fastsubset._fitting.rank import independent_columns, refuse_idle_forced
+from fastsubset._kernels.tree.layout import OUT
 
-from ..fitting import independent_columns, refuse_idle_forced
-from ..packing import root_state
-from .sums import Pooled, Shrinkage, Target
+from .sums import Target
 
 FEWEST = 12  # forced columns that are worth taking out
 _PANEL = 64
@@ -73,12 +74,12 @@ class _WithoutForced(Projection):
         super().__init__(Target(rest, sizes, rule, Shrinkage(factor, shift, divisor[later], df[later])))
 
     def dropped(self, models: Models) -> Models:
-        return Models(models.which[:, self._kept], models.size - len(self._fit.basis), models.rss)
+        return Models(models.which[:, self._kept], models.size - len(self._fit.basis), models.deviance)
 
     def restored(self, models: Models) -> Models:
         which = np.tile(self._taken, (len(models.size), 1))
         which[:, self._kept] = models.which
-        return Models(which, models.size + len(self._fit.basis), models.rss)
+        return Models(which, models.size + len(self._fit.basis), models.deviance)
 
     def means(self, means: Floats) -> Floats:
         (basis, others, _, slopes, lengths), problem = self._fit, self._whole.problem

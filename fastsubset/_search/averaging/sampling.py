@@ -12,16 +12,16 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fastsubset._clock import OutOfTime, deadline, halt_flag, limit, overtime, stop, time_left, watched
+from fastsubset._core.clock import OutOfTime, deadline, halt_flag, limit, overtime, stop, time_left, watched
+from fastsubset._core.findings import Chains, Pooled, Summed
+from fastsubset._core.problem import Bools, Floats, Models
 from fastsubset._kernels.averaging.layout import Atlas, Chain
 from fastsubset._kernels.averaging.workspace import new_chain
-from fastsubset._problem import Bools, Floats, Models
+from fastsubset._search.run.driver import ROUND
+from fastsubset._search.run.progress import Progress
 
-from ..driver import ROUND
-from ..progress import Progress
 from .atlas import Guide, no_atlas, spread_out
-from .sums import Pooled, Summed
-from .traces import CHAINS, LEAST_DRAWS, Trace, Verdict
+from .traces import CHAINS, LEAST_DRAWS, Judgement, Trace
 
 _HEATING = ((2.0, 3), (0.7, 4))  # the heat above 1, and the draws
 _HEATED_TERMS = 100  # with more there is less heat, or the models would swell with noise
@@ -29,15 +29,6 @@ _SETTLING, _BURN_IN = 20, 80  # draws without the atlas, and then with it
 _APART = 1.05  # an R-hat that more draws would be slower to mend than a fresh start
 _ROUND = 5e6  # the least work, in rough nanoseconds, of one chain between judgements
 _PATIENCE = 1.2e11  # work after which chains without a time limit give up
-
-
-class Chains(NamedTuple):
-    """How far a sampled average can be trusted."""
-
-    error: Floats  # per term: the Monte Carlo standard error of its inclusion
-    means: Floats  # per chain: its own `Pooled.mean`
-    rhat: float
-    converged: bool
 
 
 class Totals(Protocol):
@@ -99,7 +90,7 @@ def sample_models(
         visits, (pooled, means) = trace.visits(), totals.pool()
     if verdict is None:
         error, rhat, _ = trace.judge(tolerance)
-        verdict = Verdict(np.maximum(error, team.guide.shortfall(visits) * walker.movable), rhat, False)
+        verdict = Judgement(np.maximum(error, team.guide.shortfall(visits) * walker.movable), rhat, False)
     summed = Summed(pooled, visits.reference(), visits.drawn, int(trace.draws.sum()), False, interrupted)
     if len(means) < 2:
         means = np.full((2, means.shape[1]), np.nan)
@@ -134,7 +125,7 @@ class _Team:
             if trace.draws.any():
                 self.guide.learn(trace.visits(), trace.shares)
 
-    def converge(self, tolerance: float) -> Verdict | None:
+    def converge(self, tolerance: float) -> Judgement | None:
         """The atlas grows each time that the draws double. Draws that it shows to be unsound are then thrown away."""
         atlas, review = self.guide.atlas, 2 * LEAST_DRAWS
         while self._goes_on(deadline()):

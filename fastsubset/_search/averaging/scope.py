@@ -8,23 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsubset._clock import GRACE, OutOfTime, limit, stop, time_left, uncounted, watched
+from fastsubset._core.clock import GRACE, OutOfTime, limit, stop, time_left, uncounted, watched
+from fastsubset._core.errors import UsageError
+from fastsubset._core.findings import Chains, Covered, Found, Shrinkage, Summed
+from fastsubset._core.problem import Floats, Models, Problem
 from fastsubset._criteria import ColumnRule, scores_of
-from fastsubset._errors import UsageError
 from fastsubset._kernels.averaging.workspace import new_chain
-from fastsubset._problem import Floats, Models, Problem
+from fastsubset._search.best import Interrupted, best_by_rules, compile_kernels
+from fastsubset._search.goals.by_fit import BestByRules
+from fastsubset._search.run.driver import Controls
 
-from ..best import Found, Interrupted, best_by_rules, compile_kernels
-from ..driver import Controls
-from ..goals import BestByRules
 from .atlas import no_atlas
 from .counting import count_models
 from .enumeration import TooSlow, compile_sums, sum_models
 from .listed import sum_listed
 from .modes import Survey
 from .projection import Projection, project
-from .sampling import Chains, sample_models
-from .sums import Shrinkage, Summed, Target, pooling_time, small_target
+from .sampling import sample_models
+from .sums import Target, pooling_time, small_target
 from .walker import LinearWalker
 from .windows import SET_LIMIT, ByRss, find_window, too_many, without_supersets
 
@@ -52,17 +53,6 @@ class Sampling(NamedTuple):
     wanted: bool | None  # None if the number of models decides
     seed: int
     tolerance: float
-
-
-class Covered(NamedTuple):
-    """What the searches found. Without sums, `found` lists all the models of the average, best first."""
-
-    found: Found
-    exact: bool
-    summed: Summed | None = None
-    chains: Chains | None = None
-    interrupted: bool = False
-    converged: bool = True  # false if it rests on chains that did not converge
 
 
 def list_models(problem: Problem, sizes: range, rule: ColumnRule, within: ModelSet, controls: Controls) -> Covered:

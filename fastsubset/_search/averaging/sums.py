@@ -8,16 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from fastsubset._clock import check
+from fastsubset._core.clock import check
+from fastsubset._core.findings import Pooled, Shrinkage
+from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem
 from fastsubset._criteria.rules import Logarithmic
+from fastsubset._fitting.rank import Fitter, fit_models
 from fastsubset._kernels.averaging.layout import NEVER, TAIL_TERMS, Sums, Weighting
-from fastsubset._kernels.layout import Columns, Terms
-from fastsubset._problem import Bools, Floats, Ints, Models, Problem
-
-from ..best import small_problem
-from ..fitting import Fitter, fit_models
-
-SAMPLE = 10_000  # models that stand for all the others where a posterior's shape is needed
+from fastsubset._kernels.tree.layout import Columns, Terms
+from fastsubset._search.best import small_problem
 
 _TILE = 192
 _FEW_TILES = 10  # on a side, which take too little time to look at the clock
@@ -26,30 +24,6 @@ _EPSILON = float(np.finfo(float).eps)
 _WEIGHT_ERROR = 1e-5  # the most, relative to a weight, that a shortcut may add by rounding
 _LEAST_AMPLIFICATION = 100.0  # a block of orthogonal columns needs as much as it has columns
 _MOST_AMPLIFICATION = 1e6  # in an exact sum, whose standard errors then keep ten digits
-
-
-class Shrinkage(NamedTuple):
-    """How a least-squares fit becomes a posterior. Its arrays have one entry for each size.
-
-    The slopes are multiplied by `factor`. The error variance is factor * (RSS + shift) / divisor, and the slopes'
-    covariance is that times `factor` times the inverse Gram matrix.
-    """
-
-    factor: float
-    shift: float
-    divisor: Floats
-    df: Floats  # of each coefficient's t distribution
-
-    @classmethod
-    def none(cls, problem: Problem) -> "Shrinkage":
-        spare = problem.n - problem.intercept - np.arange(problem.columns + 1.0)
-        df = np.where(spare > 0, spare, 1.0)
-        return cls(1.0, 0.0, df, df)
-
-    @classmethod
-    def zellner(cls, problem: Problem, g: float) -> "Shrinkage":
-        df = np.full(problem.columns + 1, problem.n - problem.intercept, dtype=float)
-        return cls(g / (1 + g), problem.total / g, df - 2, df)
 
 
 class Target(NamedTuple):
@@ -100,33 +74,6 @@ def centre_of(terms: Terms, columns: Columns, which: Bools) -> Floats:
     values, basis = factor.values.reshape(-1, columns.stride)[:, :rank], factor.basis[:rank]
     centre[factor.source[basis]] = solve_triangular(values[basis].T, values[count], check_finite=False)
     return centre
-
-
-class Pooled(NamedTuple):
-    """The moments of an average. Coefficients are those of an intercept and the problem's centred, unit columns."""
-
-    inclusion: Floats  # per term
-    sizes: Floats  # the weight of each size from 0
-    mean: Floats
-    covariance: Floats  # within and between the models
-    variance: float  # of the errors
-    df: float
-
-
-class Drawn(NamedTuple):
-    """Models whose weights, which add up to 1, stand for those of all the models."""
-
-    models: Models
-    weights: Floats
-
-
-class Summed(NamedTuple):
-    pooled: Pooled
-    reference: float  # a model's weight is exp((reference - score) / 2)
-    drawn: Drawn
-    models: int  # that were summed or drawn
-    complete: bool = True
-    interrupted: bool = False
 
 
 def small_target() -> tuple[Target, Models]:

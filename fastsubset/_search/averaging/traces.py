@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsubset._problem import Bools, Floats, Ints, Models
-
-from .sums import SAMPLE, Drawn
+from fastsubset._core.findings import SAMPLE, Drawn
+from fastsubset._core.problem import Bools, Floats, Ints, Models
 
 Bits = NDArray[np.uint8]  # a row of packed terms for each model
 
@@ -33,7 +32,7 @@ def as_keys(bits: Bits) -> NDArray[Any]:
     return bits.view(f"V{bits.shape[1]}")[:, 0]
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     error: Floats  # per term: the Monte Carlo standard error of its inclusion
     rhat: float
     converged: bool
@@ -93,7 +92,7 @@ class Trace:
     def add(self, chain: int, models: Models) -> None:
         kept, spacing = self._kept[chain], self._spacing[chain]
         rows = slice(-self.draws[chain] % spacing, None, spacing)
-        kept.append((pack(models.which[rows]), models.size[rows], models.rss[rows]))
+        kept.append((pack(models.which[rows]), models.size[rows], models.deviance[rows]))
         self._counts[chain] += models.which.sum(axis=0)
         self.draws[chain] += len(models.size)
         if self.draws[chain] // spacing > self._most:
@@ -112,7 +111,7 @@ class Trace:
         counts = np.array([np.bincount(places[half == side], minlength=len(rows)) for side in (0, 1)])
         return Visits(bits[rows], models, self._score(models), counts)
 
-    def judge(self, tolerance: float) -> Verdict:
+    def judge(self, tolerance: float) -> Judgement:
         """The error is from the spread of the chains, and at least that of so many independent draws."""
         shares, total = self.shares, self.draws.sum()
         pooled = (self._counts.sum(axis=0) + 1) / (total + 2)
@@ -120,7 +119,7 @@ class Trace:
         error, rhat = np.maximum(spread, np.sqrt(pooled * (1 - pooled) / total)) * self._movable, self._rhat()
         self._history.append((self.draws.copy(), self._counts.copy()))
         converged = self.draws.min() >= LEAST_DRAWS and rhat <= RHAT and error.max(initial=0.0) <= tolerance
-        return Verdict(error, rhat, bool(converged))
+        return Judgement(error, rhat, bool(converged))
 
     def _rhat(self) -> float:
         """Each chain is split in two, so that a drift shows as well."""

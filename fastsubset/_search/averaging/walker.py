@@ -3,18 +3,19 @@
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from fastsubset._clock import halt_flag
+from fastsubset._core.clock import halt_flag
+from fastsubset._core.findings import Pooled
+from fastsubset._core.problem import Floats, Models
 from fastsubset._criteria import scores_of
+from fastsubset._fitting.packing import pack_columns, pack_terms, root_state
 from fastsubset._kernels.averaging.chain import run_chain
 from fastsubset._kernels.averaging.layout import Atlas, Chain, Sums
 from fastsubset._kernels.averaging.workspace import new_block, new_draws, new_screen, new_sums, new_swept
-from fastsubset._kernels.layout import FREE
-from fastsubset._kernels.workspace import new_factor
-from fastsubset._problem import Floats, Models
+from fastsubset._kernels.linear.workspace import new_factor
+from fastsubset._kernels.tree.layout import FREE
 
-from ..packing import pack_columns, pack_terms, root_state
 from .listed import Adder
-from .sums import Pooled, Target, centre_of, coefficients, pool_sums
+from .sums import Target, centre_of, coefficients, pool_sums
 from .traces import CHAINS, LEAST_DRAWS
 
 _SLICE = 2e7  # rough nanoseconds

@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastsubset._clock import GRACE, OutOfTime, check, time_left
+from fastsubset._core.batches import first_copies, no_models
+from fastsubset._core.clock import GRACE, OutOfTime, check, time_left
+from fastsubset._core.errors import UsageError
+from fastsubset._core.findings import Found
+from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem
 from fastsubset._criteria import ColumnRule, Rule, scores_of
-from fastsubset._errors import UsageError
-from fastsubset._problem import Bools, Floats, Ints, Models, Problem
-
-from ..batches import first_copies, no_models
-from ..best import Found, find
-from ..driver import Controls
-from ..goals import Thresholds
-from ..ranking import order_scored
-from ..selection import find_scored
-from ..ties import worst_tied
+from fastsubset._criteria.ties import worst_tied
+from fastsubset._search.best import find
+from fastsubset._search.goals.by_fit import Thresholds
+from fastsubset._search.goals.by_score import order_scored
+from fastsubset._search.run.driver import Controls
+from fastsubset._search.selection import find_scored
 
 SET_LIMIT = 2**20  # models
 _TIE = 1e-6  # the most that rounding may widen a window; at an exact fit, ties are wider than most windows
@@ -73,10 +73,10 @@ class Window:
 
     def lower(self, best: float) -> None:
         if best < self.best:
-            self.best, self.thresholds = best, self.thresholds._replace(rss=self._limits(best + self._delta))
+            self.best, self.thresholds = best, self.thresholds._replace(limit=self._limits(best + self._delta))
 
     def promising(self, rough: Models) -> Bools:
-        wanted = rough.rss <= self.thresholds.rss[rough.size]
+        wanted = rough.deviance <= self.thresholds.limit[rough.size]
         if not isinstance(self._rule, ByRss) or not wanted.any():
             return wanted
         scores = self._rule.score(rough)

@@ -1,0 +1,131 @@
+"""One search of other rows, and the predictions of its winners."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsubset._api.options import Options
+from fastsubset._api.steps import setting_for
+from fastsubset._core.clock import check
+from fastsubset._core.errors import DataError, UsageError
+from fastsubset._core.findings import Found
+from fastsubset._core.problem import EXACT_FIT, Bools, Floats, Ints, Models, Problem, Rows
+from fastsubset._criteria import BaseCriterion
+from fastsubset._family.families import BY_NAME
+from fastsubset._family.problem import GlmProblem
+from fastsubset._fitting.glm import fit_glms, glm_problem
+from fastsubset._fitting.linear import fit_linear
+from fastsubset._fitting.rank import without_idle_forced
+from fastsubset._input import Design
+from fastsubset._input.recounting import recount
+from fastsubset._results import rate
+from fastsubset._search import Controls, best_by_size, size_range
+from fastsubset._search.heuristics.stepwise import walk_by_rules, walk_by_size
+from fastsubset._search.selection import select_models
+
+
+class Verdict(NamedTuple):
+    """What a search chose: a model for each criterion, or for each size."""
+
+    which: Bools
+    size: Ints
+    proven: bool
+    degenerate: bool  # some model fits exactly, or separates
+
+
+class Trial:
+    """The caller's request, put to other rows with the same columns."""
+
+    def __init__(self, design: Design, request: Options, rows: Rows) -> None:
+        if request.family != "gaussian" and rows.y.min() == rows.y.max() and rows.y[0] in _bounds(request.family):
+            raise DataError("The response is constant.")
+        check()
+        problem = replace(recount(design.problem, rows, rows.frequencies), rows=rows)
+        if request.family == "gaussian" and not problem.factor[:, -1].any():
+            raise DataError("The response is constant.")
+        problem = without_idle_forced(problem)
+        if request.family != "gaussian":
+            problem = glm_problem(problem, BY_NAME[request.family], thorough=True)
+        self._problem, self._design, self._request = problem, design, request
+
+    def by_criteria(self, criteria: dict[str, BaseCriterion], controls: Controls) -> Verdict:
+        problem, request = self._problem, self._request
+        setting = setting_for(problem, self._design.encoder, request)
+        if request.method == "exhaustive":
+            found, columns, interrupted = select_models(setting, criteria, 1, controls)
+            if interrupted:
+                raise KeyboardInterrupt
+            best = {name: column.best for name, column in columns.items()}
+        else:
+            rules = [criterion.bind(setting) for criterion in criteria.values()]
+            found = walk_by_rules(problem, setting.sizes, 1, rules, request.method, controls.time_limit)[0]
+            best = {name: one.best for name, one in rate(criteria, rules, found.models, problem.total).items()}
+        if lacking := [name for name, row in best.items() if row is None]:
+            raise _no_model(found, f"has a finite {lacking[0]} and meets the constraints and the limits on size")
+        return self._verdict(found, np.array(list(best.values())))
+
+    def by_size(self, sizes: Ints, controls: Controls) -> Verdict:
+        """A size that these rows lack, for want of rows or of a rare level, takes the next size below it."""
+        stop = size_range(self._problem, None, int(sizes[-1])).stop
+        found = search_sizes(self._problem, range(min(int(sizes[0]), stop - 1), stop), self._request, controls)
+        if sizes[0] and found.models.size.min(initial=sizes[0] + 1) > sizes[0]:
+            found = search_sizes(self._problem, range(stop), self._request, controls)
+        rows = np.searchsorted(found.models.size, sizes, side="right") - 1
+        if rows[0] < 0:
+            raise _no_model(found, f"of size {sizes[0]} or less meets the constraints")
+        return self._verdict(found, rows)
+
+    def predict(self, X: Floats) -> Floats:
+        """Winners by rows: the linear predictor without the offset."""
+        problem, models = self._problem, self._models
+        if not isinstance(problem, GlmProblem):
+            means = []
+            for which, size in zip(*models[:2], strict=True):
+                check()
+                means.append(fit_linear(problem, which, size, 0.0).predict(X))
+            return np.array(means)
+        eta, scaled = np.empty((len(models.size), len(X))), (X - problem.means[:-1]) / problem.scales[:-1]
+        for part in self._fits:
+            for row, columns, coef in zip(part.rows, part.columns, part.coef, strict=True):
+                eta[row] = coef[0] + scaled[:, columns] @ coef[1:]
+        return eta
+
+    def _verdict(self, found: Found, rows: Ints) -> Verdict:
+        problem = self._problem
+        models: Models = found.models.take(rows)
+        self._models = models
+        if isinstance(problem, GlmProblem):
+            self._fits = list(fit_glms(problem, models))
+            degenerate = any(part.separated.any() for part in self._fits)
+        else:
+            degenerate = bool(models.deviance.min() <= EXACT_FIT * problem.total)
+        return Verdict(models.which | self._design.problem.forced, models.size, bool(found.proven), degenerate)
+
+
+def search_sizes(problem: Problem, sizes: range, request: Options, controls: Controls) -> Found:
+    if request.method == "exhaustive":
+        return best_by_size(problem, sizes, 1, controls)
+    return walk_by_size(problem, sizes, 1, request.method, controls.time_limit)[0]
+
+
+def deviances(family: str, rows: Rows, eta: Floats) -> Floats:
+    """For each row of `eta`, which lacks the offset, the deviance of these rows."""
+    eta = eta + rows.offset
+    with np.errstate(over="ignore", invalid="ignore"):
+        if family == "gaussian":
+            each = (rows.y - eta) ** 2
+        else:
+            kind = BY_NAME[family]
+            each = kind.deviance(rows.y, eta)
+        return np.asarray((np.where(np.isnan(each), np.inf, each) * (rows.weights * rows.frequencies)).sum(axis=1))
+
+
+def _bounds(family: str) -> tuple[int, ...]:
+    return (0, 1) if family == "binomial" else (0,)
+
+
+def _no_model(found: Found, wanted: str) -> UsageError:
+    if found.proven:
+        return UsageError(f"No model {wanted}.")
+    return UsageError(f"The search ended before it met a model that {wanted}.")

@@ -1,0 +1,107 @@
+"""The known model of a simulation: its predictors, its coefficients, and responses drawn from it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsubset._core.checks import number
+from fastsubset._core.errors import DataError, UsageError
+from fastsubset._core.problem import Bools, Floats, Rows
+from fastsubset._family.families import BY_NAME
+from fastsubset._input import Design
+from fastsubset._input.data.messages import unknown
+from fastsubset._input.data.table import read_table
+from fastsubset._input.data.values import is_from
+from fastsubset._results import Model
+
+_RESPONSE = "simulated_response"
+_MOST_ROWS = 10**7  # once each copy of a row is a row
+
+
+class Truth(NamedTuple):
+    family: str
+    intercept: float
+    slopes: Floats  # per design column
+    which: Bools  # the terms with a slope, their margins, and the forced ones
+    sigma: float
+
+    def expected(self, rows: Rows) -> Rows:
+        """The rows with the true mean as their response."""
+        eta = self.intercept + rows.X @ self.slopes + rows.offset
+        return replace(rows, y=eta if self.family == "gaussian" else BY_NAME[self.family].mean(eta))
+
+    def draw(self, rows: Rows, rng: np.random.Generator) -> Rows:
+        """From `expected` rows. A weight is a precision, a number of trials, or an exposure."""
+        if self.family == "gaussian":
+            return replace(rows, y=rng.normal(rows.y, self.sigma / np.sqrt(rows.weights)))
+        if self.family == "binomial":
+            if (rows.weights % 1).any():
+                raise DataError("Binomial weights are numbers of trials, so to be simulated they must be whole.")
+            return replace(rows, y=rng.binomial(rows.weights.astype(np.int64), rows.y) / rows.weights)
+        if not (rows.y * rows.weights < 1e18).all():
+            raise DataError("The true means are too large for Poisson counts. The coefficients are on the log scale.")
+        return replace(rows, y=rng.poisson(rows.y * rows.weights) / rows.weights)
+
+
+def read_truth(given: Any, sigma: Any, design: Design, family: str) -> Truth:
+    problem, columns = design.problem, design.encoder.columns
+    if sigma is not None and family != "gaussian":
+        raise UsageError(f"sigma has no meaning with family={family!r}. Leave it out.")
+    if isinstance(given, Model):
+        if given.family != family:
+            raise UsageError(f"The true model is {given.family}. Pass family={given.family!r}.")
+        given, sigma = given.coef, given.sigma if sigma is None and family == "gaussian" else sigma
+    if isinstance(given, Mapping) or is_from(given, "pandas", "Series"):
+        places = {label: place for place, label in enumerate(columns, 1)} | (
+            {"Intercept": 0} if problem.intercept else {}
+        )
+        coefficients = np.zeros(len(columns) + 1)
+        for label, value in given.items():
+            if label not in places:
+                raise unknown(label, places, f"`truth` has {label!r}, which is not the label of a coefficient.")
+            coefficients[places[label]] = _numbers([value], 1)[0]
+    else:
+        coefficients = np.zeros(len(columns) + 1)
+        coefficients[1 + design.encoder.input_order] = _numbers(given, len(columns))
+    which = problem.forced.copy()
+    which[np.repeat(np.arange(problem.terms), np.diff(problem.starts))[coefficients[1:] != 0]] = True
+    which[problem.needs[which[problem.needs[:, 0]], 1]] = True
+    return Truth(family, coefficients[0], coefficients[1:], which, 1.0 if sigma is None else number("sigma", sigma))
+
+
+def _numbers(given: Any, count: int) -> Floats:
+    try:
+        values = np.asarray(given, dtype=np.float64)
+    except (TypeError, ValueError):
+        values = np.zeros((0, 0))
+    if values.shape != (count,) or not np.isfinite(values).all():
+        raise UsageError(
+            "`truth` must give finite coefficients: by label, as in {'Intercept': 1, 'age': 0.5}; as a fitted model; "
+            "or as one slope for each candidate column."
+        )
+    return values
+
+
+def with_response(X: Any, y: Any) -> tuple[Any, Any]:
+    """The first two arguments of a search. Where they have no response, any one serves to read the predictors."""
+    if not isinstance(X, str):
+        return X, np.arange(read_table(X).n) % 2 if y is None else y
+    if y is None:
+        return X, y
+    table, left = read_table(y), X.partition("~")[0].strip()
+    if "~" not in X or left in table.positions or (left and not left.isidentifier()):
+        return X, y
+    columns = {label: table.raw(label) for label in table.labels} | {left or _RESPONSE: np.arange(table.n) % 2}
+    return X if left else _RESPONSE + X, columns
+
+
+def one_by_one(rows: Rows) -> Rows:
+    """Each copy of a row as a row, so that it can have a response of its own."""
+    if (rows.frequencies == 1).all():
+        return rows
+    if (rows.frequencies % 1).any() or rows.frequencies.sum() > _MOST_ROWS:
+        raise DataError(f"To be simulated, frequencies must be whole, with a sum of at most {_MOST_ROWS:,}.")
+    copies = np.repeat(np.arange(len(rows.y)), rows.frequencies.astype(np.int64))
+    return Rows(rows.X[copies], rows.y[copies], rows.weights[copies], np.ones(len(copies)), rows.offset[copies])

@@ -1,0 +1,83 @@
+"""The numeric problem that the input layer hands to the search, and the models that come back."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+States = NDArray[np.uint8]  # per term: in every model under discussion, in none, or free
+
+NOISE_FACTOR = 32.0  # a column is dependent if what others leave of it is within this many times the noise involved
+RSS_FLOOR = 1e-24  # of the total sum of squares; keeps the scores of an exact fit finite
+EXACT_FIT = 2 * RSS_FLOOR  # a share of the total up to which the residuals are only rounding
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The complete rows of positive weight, in the caller's units, for the criteria and families that need them."""
+
+    X: Floats  # one column per design column, without the intercept
+    y: Floats  # the offset is not subtracted; for a binomial response, the share of successes
+    weights: Floats  # precisions, or binomial trials; ones by default
+    frequencies: Floats  # ones by default
+    offset: Floats  # zeros by default
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A regression reduced to what does not grow with n. It knows no labels and holds no excluded term."""
+
+    factor: Floats  # upper-trapezoidal R of [X y]: weighted, centred if there is an intercept, unit (or zero) columns
+    noise: Floats  # per column of X: eps times its raw length over its centred length
+    starts: Ints  # term j owns the columns starts[j]:starts[j + 1]
+    forced: Bools  # per term: every model holds it
+    needs: Ints  # rows (i, j): a model that holds term i holds term j; transitively closed
+    clashes: Ints  # rows (i, j): no model holds both
+    n: float  # rows, counted with their frequencies
+    intercept: bool
+    means: Floats  # per column of [X y]: what was subtracted
+    scales: Floats  # per column of [X y]: what it was then divided by; 1 for a zero column
+    weight_sum: float  # of precision times frequency
+    log_weights: float  # sum of frequency times log precision
+    rows: Rows | None = None
+    ridge: float = 0.0  # what a ridge has added to the diagonal of the unit columns' Gram matrix, if they lacked rank
+
+    @property
+    def terms(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def columns(self) -> int:
+        return int(self.starts[-1])
+
+    @property
+    def free(self) -> Bools:
+        """Per term: it is neither forced nor kept out by one that is."""
+        barred = np.zeros(self.terms, np.bool_)
+        barred[self.clashes[self.forced[self.clashes[:, ::-1]]]] = True
+        barred[self.needs[barred[self.needs[:, 1]], 0]] = True
+        return ~(self.forced | barred)
+
+    @property
+    def total(self) -> float:
+        """The RSS of the model without terms."""
+        return float(self.scales[-1] ** 2)
+
+
+class Models(NamedTuple):
+    """A batch of models, one per row."""
+
+    which: Bools  # models by terms
+    size: Ints  # rank, without the intercept
+    deviance: Floats  # for least squares, the RSS; in the caller's units, and at least the floor
+
+    def take(self, rows: Ints | Bools) -> "Models":
+        return Models(self.which[rows], self.size[rows], self.deviance[rows])
+
+    @staticmethod
+    def join(batches: list["Models"]) -> "Models":
+        return Models(*map(np.concatenate, zip(*batches, strict=True)))

@@ -1,0 +1,1 @@
+"""Fit given models of any family: rank, coefficients, covariance and likelihood."""

@@ -1,0 +1,213 @@
+"""Exact fits of binomial and Poisson models. Each is made once, in short steps."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import fields, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsubset._core.clock import OutOfTime, check, halt_flag, time_left, watched
+from fastsubset._core.errors import DataError
+from fastsubset._core.problem import RSS_FLOOR, Bools, Floats, Models, Problem, Rows
+from fastsubset._family.families import Family
+from fastsubset._family.problem import GlmFits, GlmProblem
+from fastsubset._input.design.response import fractional
+from fastsubset._kernels.glm.fit import NewtonFits, fit
+from fastsubset._kernels.glm.layout import DEVIANCE, HEAD, SEPARATED, STATUS, TRACE, UNSETTLED
+from fastsubset._kernels.glm.newton import rounding
+from fastsubset._kernels.glm.workspace import new_newton
+
+from .glm_packing import Packed, pack, rescale
+from .rank import Fitter
+
+MAX_STEPS = 500
+_BUDGET = 2e7  # nanoseconds of a kernel call
+_ROOM = 1 << 16  # for the records of one call
+_KEPT_CELLS = 1 << 24  # of all the records that are kept
+_OVERHEAD = 32  # cells' worth of a record's key and array
+_BATCH_CELLS = 1 << 20
+_CHEAP = 1e10  # rows times columns squared
+_PER_SECOND = 2e8  # of those: what leaves most of a time limit to the search
+_CAUTION = 1e-8  # far more than a fit that has ended can still gain
+
+
+class Outcomes(NamedTuple):
+    """Per model."""
+
+    deviance: Floats
+    separated: Bools
+    trace: Floats
+
+
+class GlmFitter(Fitter):
+    """Fits batches of one problem's models by Newton's method, once QR has judged their rank."""
+
+    def __init__(self, packed: Packed, total: float) -> None:
+        super().__init__(packed.terms, packed.columns, total)
+        self.packed, self._newton = packed, new_newton(packed.sample, packed.sample.p)
+        self._buffer = np.empty(_ROOM + HEAD + (min(packed.sample.p, packed.sample.n) + 2) ** 2)
+
+    def rank(self, which: Bools, check: bool = True) -> tuple[Models, Bools]:
+        """Like `fit`, but with nothing of use in place of the deviance."""
+        return super().fit(which, check)
+
+    def fit(self, which: Bools, check: bool = True) -> tuple[Models, Bools]:
+        models, valid = self.rank(which, check)
+        wanted = valid if check else ~valid
+        models.deviance[wanted] = self.fits(models.which[wanted]).deviance
+        return models, valid
+
+    def fits(self, which: Bools) -> Outcomes:
+        return self.outcomes(self.records(which))
+
+    def records(self, which: Bools, timed: bool = True) -> list[Floats]:
+        """If `timed`, the clock can cut a fit short."""
+        records: list[Floats] = []
+        timed = timed and bool(which.any())  # the model without terms is cheap, and an answer when there is no other
+        if timed and which[0].tobytes() not in self.packed.records:
+            check()
+        for step in self.steps(which, timed):
+            records += step
+            if timed and len(records) < len(which):
+                check()
+        return records
+
+    def valid_in_time(self, which: Bools) -> Models:
+        """Like `valid`, but without the models that the deadline leaves no time for."""
+        models, valid = self.rank(which)
+        models, records = models.take(valid), []
+        for step in self.steps(models.which):
+            records += step
+            if not time_left():
+                break
+        return Models(models.which[: len(records)], models.size[: len(records)], self.outcomes(records).deviance)
+
+    def steps(self, which: Bools, timed: bool = True) -> Iterator[list[Floats]]:
+        """The models' records in order: after each short step, those that are new. Nothing else may use the fitter."""
+        which = np.array(which, np.bool_, order="C")
+        found = [self.packed.records.get(row.tobytes()) for row in which]
+        lacking = [row for row, record in enumerate(found) if record is None]
+        queue, done, given, going = which[lacking], 0, 0, False
+        if queue.any():
+            self.packed.load()
+        while given < len(found):
+            if done < len(lacking):
+                for record in self._fit_some(queue[done:], going, timed):
+                    found[lacking[done]], done = record, done + 1
+                going = bool(self._newton.progress["steps"][0])
+            before, given = given, lacking[done] if done < len(lacking) else len(found)
+            yield [record for record in found[before:given] if record is not None]
+
+    def outcomes(self, records: list[Floats]) -> Outcomes:
+        heads = np.array([record[:HEAD] for record in records]).reshape(-1, HEAD).T
+        return Outcomes(np.maximum(heads[DEVIANCE], RSS_FLOOR) * self._total, heads[STATUS] == SEPARATED, heads[TRACE])
+
+    def solve(self, which: Bools) -> tuple[Outcomes, Floats]:
+        """One model's outcome, and its coefficient for each of the sample's columns."""
+        (record,), beta = self.records(which[None]), np.zeros(self.packed.sample.p + 1)
+        count = round((len(record) - HEAD + 1) ** 0.5) - 1
+        beta[record[HEAD : HEAD + count].astype(np.int64)] = record[HEAD + count : HEAD + 2 * count]
+        return self.outcomes([record]), beta
+
+    def predictor(self, beta: Floats) -> Floats:
+        sample = self.packed.sample
+        return np.asarray(beta @ sample.values.reshape(-1, sample.stride) + sample.offset)[: sample.n]
+
+    def _fit_some(self, which: Bools, going: bool, timed: bool) -> list[Floats]:
+        packed, ends = self.packed, np.empty(min(len(which), _ROOM), np.int64)
+        fits = NewtonFits(len(which), MAX_STEPS, which.view(np.uint8), going, ends, self._buffer, _ROOM)
+
+        def run() -> int:
+            halt = halt_flag() if timed else self._newton.halt
+            factor, newton = self.factor._replace(halt=halt), self._newton._replace(halt=halt)
+            return int(fit(packed.terms, packed.columns, factor, packed.sample, newton, fits, _BUDGET))
+
+        count = watched(run, packed.step_work) if timed else run()
+        bounds = [0, *ends[:count].tolist()]
+        block = self._buffer[: bounds[-1]].copy()
+        records = [block[start:end] for start, end in pairwise(bounds)]
+        if (failed := block[np.array(bounds[:-1], np.int64) + STATUS] == UNSETTLED).any():
+            raise DataError(
+                f"The fit of a model of {which[failed.argmax()].sum()} terms did not converge, so the models "
+                "cannot be ranked. Look for extreme values in the predictors, the weights and the offset."
+            )
+        if packed.records.cells < _KEPT_CELLS:
+            packed.records.cells += len(block) + _OVERHEAD * count
+            packed.records.update(zip(map(np.ndarray.tobytes, which[:count]), records, strict=True))
+        return records
+
+
+def fit_glms(problem: GlmProblem, models: Models) -> Iterator[GlmFits]:
+    """The coefficients of the models and their covariance, a part at a time."""
+    fitter, first = GlmFitter(pack(problem), problem.total), int(problem.intercept)
+    shifts = (problem.means[:-1] - fitter.packed.centres) / fitter.packed.scales
+    for size in np.unique(models.size).tolist():
+        alike, step, k = np.flatnonzero(models.size == size), max(1, _BATCH_CELLS // (size + 1) ** 2), size + first
+        for rows in np.split(alike, range(step, len(alike), step)):
+            head, source, beta, roots = np.hsplit(
+                np.array(fitter.records(models.which[rows], timed=False)), [HEAD, HEAD + k, HEAD + 2 * k]
+            )
+            columns = source[:, first:].astype(np.int64)
+            # From the sample's columns to the problem's.
+            change = np.tile(np.eye(size + 1) * problem.weight_sum**0.5, (len(rows), 1, 1))
+            change[:, 0, 0], change[:, 0, 1:] = 1.0, shifts[columns]
+            change = change[:, :, 1 - first :]
+            root = np.zeros((len(rows), size + 1, size + 1))
+            root[:, :, 1 - first :] = change @ roots.reshape(len(rows), k, k).mT / problem.total**0.5
+            coef = (change @ beta[:, :, None])[:, :, 0]
+            yield GlmFits(rows, columns, coef, root, head[:, TRACE], head[:, STATUS] == SEPARATED)
+
+
+def glm_problem(problem: Problem, family: Family, thorough: bool = False) -> GlmProblem:
+    """The problem of fitting a family to this one's rows. Unless `thorough`, a dear fit of all the terms is skipped."""
+    rows = problem.rows
+    assert rows is not None
+    weights, top = rows.weights * rows.frequencies, rows.offset.max()
+    mean = np.average(rows.y, weights=weights, keepdims=True)
+    guess = family.link(mean)[0] - top - np.log(np.average(np.exp(rows.offset - top), weights=weights))
+    scale = float(weights @ rows.y)
+    rough = GlmProblem(
+        **{field.name: getattr(problem, field.name) for field in fields(problem)},
+        family=family,
+        null_deviance=scale,  # only for the fit below
+        null_intercept=float(guess) if problem.intercept else 0.0,
+        saturated=-2 * float(rows.frequencies @ family.log_saturated(rows.y, rows.weights)),
+        unit=min(float(problem.n) / scale, 1.0),
+        amounts=bool((rows.weights == 1).all() and fractional(rows.y).any()),
+    )
+    null, beta = GlmFitter(pack(rough), scale).solve(np.zeros(problem.terms, np.bool_))
+    total = float(null.deviance[0])
+    if total <= RSS_FLOOR * scale or null.separated[0]:
+        raise DataError("The model without terms fits the response exactly, so there is nothing to explain.")
+    ready = replace(rough, null_deviance=total, null_intercept=float(beta[-1]), unit=min(float(problem.n) / total, 1.0))
+    rescale(pack(rough), rough, ready)
+    if thorough:
+        return _with_largest(ready, rows)
+    if len(rows.y) * problem.columns**2 < min(_CHEAP, max(_PER_SECOND * time_left(), _BUDGET)):
+        with suppress(OutOfTime):
+            return _with_largest(ready, rows)
+    return ready
+
+
+def _with_largest(problem: GlmProblem, rows: Rows) -> GlmProblem:
+    fitter, every = GlmFitter(pack(problem), problem.total), np.ones(problem.terms, np.bool_)
+    spare = problem.n - problem.intercept - fitter.rank(every[None], check=False)[0].size[0]
+    if spare <= 0:
+        return problem
+    try:
+        fit, beta = fitter.solve(every)
+    except DataError:  # no search depends on it
+        return problem
+    eta, share = fitter.predictor(beta), fit.deviance[0] / problem.total
+    squares = (rows.y - problem.family.mean(eta)) ** 2 / np.maximum(problem.family.variance(eta), 1e-300)
+    caution = _CAUTION * (share + problem.unit) + 16 * rounding.py_func(fitter.packed.sample, share)
+    known = replace(
+        problem,
+        least_deviance=float(max(share - caution, 0.0) * problem.total),
+        dispersion=float(rows.weights * rows.frequencies @ squares / spare),
+        separates=bool(fit.separated[0]),
+    )
+    known.memo.update(problem.memo)
+    return known

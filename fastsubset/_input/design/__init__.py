@@ -1,0 +1,1 @@
+"""From variables and constraints to terms and design columns."""

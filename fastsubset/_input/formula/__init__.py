@@ -1,0 +1,1 @@
+"""Formulas: their syntax, their functions, and what those learn from the rows."""

@@ -1,0 +1,236 @@
+"""The one entry to the input layer: check the caller's data and reduce them to a problem."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsubset._core.clock import reading
+from fastsubset._core.errors import DataError, UsageError
+from fastsubset._core.problem import Bools, Floats, Problem
+from fastsubset._family.families import FAMILIES
+
+from .data.limits import check_columns
+from .data.matrix import Matrix
+from .data.messages import listing, unknown
+from .data.table import Table, read_table
+from .data.values import Basis
+from .design.encoder import Encoder, Source, build_encoder
+from .design.factors import seen_factors
+from .design.layout import Layout, plan_layout
+from .design.recipe import Effect, Recipe, column_recipe
+from .design.sample import Dropped, RowOptions, Sample, read_sample, split_columns
+from .design.terms import Constraints, TermPlan, build_terms
+from .reduce.moments import Moments, State
+from .reduce.reduction import EPS, Reduction, reduce_rows
+
+_CONSTANT = 4 * EPS  # a column is constant if its centred length is under this share of its raw length
+_RESPONSE_LENGTHS = (1e-140, 1e150)  # an RSS, down to its floor, is then a normal float
+
+
+class Design(NamedTuple):
+    problem: Problem
+    encoder: Encoder
+
+
+class _RowCounts(NamedTuple):
+    rows: int
+    n: float
+    log_weights: float
+    noise: float = EPS  # the least rounding error of a column
+
+
+def prepare(
+    first: Any,
+    second: Any = None,
+    *,
+    include: Any = (),
+    exclude: Any = (),
+    groups: Any = None,
+    exclusive: Any = (),
+    hierarchy: bool = True,
+    intercept: bool = True,
+    weights: Any = None,
+    frequencies: Any = None,
+    offset: Any = None,
+    family: str = "gaussian",
+    keep_rows: bool = False,
+) -> Design:
+    """Reduce X and y, a formula and a frame, or moments. Warns once if rows have missing values."""
+    if family not in FAMILIES:
+        raise unknown(family, FAMILIES, f"There is no family {family!r}.")
+    constraints = Constraints(include, exclude, groups, exclusive, hierarchy)
+    options = RowOptions(weights, frequencies, offset)
+    with reading():
+        if not isinstance(first, Moments):
+            return _from_rows(first, second, constraints, options, family, intercept, keep_rows)
+        _check_moments_suffice(second, options, family, keep_rows)
+        return _from_moments(first._state, constraints, bool(intercept))
+
+
+def _from_rows(
+    first: Any,
+    second: Any,
+    constraints: Constraints,
+    options: RowOptions,
+    family: str,
+    intercept: bool,
+    keep_rows: bool,
+) -> Design:
+    table, recipe, y = _read_arguments(first, second, options, family)
+    if not intercept:
+        recipe = recipe._replace(intercept=False)
+    terms = build_terms(recipe, constraints)
+    effects = _in_design_order(recipe, terms)
+    sample = read_sample(table, recipe._replace(effects=effects), y, options, family)
+    _check_rows(len(sample.y), table.n, sample.dropped)
+    layout = _plan(sample, effects, terms, recipe.intercept, family)
+    source = Source(table.labels, table.named, sample.label, options.sources())
+    encoder = build_encoder(source, recipe, terms.members, layout, family, sample.response.classes)
+
+    pieces = layout.pieces(sample.predictors, effects, sample.kept)
+    matrix = Matrix([*pieces, _target(sample, family, recipe.intercept)[:, None]], table.n, sample.kept)
+    reduction = reduce_rows(matrix, sample.total_weights, recipe.intercept)
+    problem = _problem(reduction, terms, encoder, _RowCounts(matrix.n, sample.n, sample.log_weights))
+    if keep_rows or family != "gaussian":
+        problem = replace(problem, rows=sample.rows(Matrix(pieces, table.n, sample.kept)))
+    sample.dropped.warn()
+    return Design(problem, encoder)
+
+
+def _read_arguments(first: Any, second: Any, options: RowOptions, family: str) -> tuple[Table, Recipe, Any]:
+    """The table, what to read from it, and the response if that is not in the table."""
+    if isinstance(first, str):
+        from .formula.parsing import parse_formula
+
+        if second is None:
+            raise UsageError("A formula needs its data. Pass the frame as the second argument.")
+        table = read_table(second)
+        return table, parse_formula(first, table, options, family), None
+    table = read_table(first)
+    return table, *split_columns(table, second, options)
+
+
+def _check_moments_suffice(second: Any, options: RowOptions, family: str, keep_rows: bool) -> None:
+    if second is not None:
+        raise UsageError("Moments already hold the response. Pass them alone.")
+    if any(option is not None for option in options):
+        raise UsageError("Moments no longer have rows. Pass `weights`, `frequencies` or `offset` to Moments.update.")
+    if family != "gaussian" or keep_rows:
+        need = f"family={family!r}" if family != "gaussian" else "This criterion"
+        raise UsageError(f"{need} needs the rows, which Moments do not keep. Pass X and y instead.")
+
+
+def _from_moments(state: State, constraints: Constraints, intercept: bool) -> Design:
+    _check_rows(state.rows, state.offered, state.dropped)
+    recipe = column_recipe(state.labels)._replace(intercept=intercept)
+    terms = build_terms(recipe, constraints)
+    effects = _in_design_order(recipe, terms)
+    factors = {label: factor for label, factor in state.seen_factors().items() if label in effects}
+    for label, factor in factors.items():
+        factor.check(label, state.n)
+    layout = plan_layout(effects, factors, {}, terms.margins, intercept)
+    encoder = build_encoder(state.source, recipe, terms.members, layout)
+    totals = _RowCounts(state.rows, state.n, state.log_weights, state.noise)
+    problem = _problem(state.reduce(layout, intercept), terms, encoder, totals)
+    state.dropped.warn()
+    return Design(problem, encoder)
+
+
+def _in_design_order(recipe: Recipe, terms: TermPlan) -> dict[Hashable, Effect]:
+    effects = {label: recipe.effects[label] for labels in terms.members.values() for label in labels}
+    check_columns(len(effects))
+    return effects
+
+
+def _check_rows(kept: int, offered: int, dropped: Dropped) -> None:
+    if not offered:
+        raise DataError("The data have no rows.")
+    if not kept and dropped.rows:
+        raise DataError(
+            f"No row is complete: values are missing in {listing(dropped.columns)}. "
+            "Fill them in, or exclude the emptiest columns."
+        )
+    if not kept:
+        raise DataError("The weights, frequencies or trials are all zero. Give some rows a positive one.")
+
+
+def _plan(sample: Sample, effects: dict[Hashable, Effect], terms: TermPlan, intercept: bool, family: str) -> Layout:
+    values = sample.predictors.values
+    factors = seen_factors(values, sample.kept)
+    # A label for each row makes a table of counts, if the rows have trials or there is nothing else to choose from.
+    counts = sample.response.trials is not None or (family != "gaussian" and len(effects) == 1 and sample.y.max() > 1)
+    for variable, factor in factors.items():
+        factor.check(variable, np.inf if counts or (family == "binomial" and sample.weights is not None) else sample.n)
+    bases = {variable: column for variable, column in values.items() if isinstance(column, Basis)}
+    return plan_layout(effects, factors, bases, terms.margins, intercept)
+
+
+def _target(sample: Sample, family: str, intercept: bool) -> Floats:
+    """The column that is factored beside X, on every row of the table."""
+    if family != "gaussian":
+        bound = sample.y[0] == 0 or (family == "binomial" and sample.y[0] == 1)
+        if (bound or sample.offset is None) and np.ptp(sample.y) == 0:
+            raise _nothing_to_explain("is constant")
+        return sample.response.y
+    if sample.offset is not None:  # the difference has the rounding of its operands, which the factor cannot see
+        rest = sample.y - sample.offset
+        if (np.ptp(rest) if intercept else np.abs(rest).max()) <= _CONSTANT * np.abs(sample.y).max():
+            raise _nothing_to_explain("less the offset is constant")
+    return sample.less_offset()
+
+
+def _nothing_to_explain(cause: str) -> DataError:
+    return DataError(f"The response {cause}, so there is nothing to explain. Check that column, and the rows in use.")
+
+
+class UnitColumns(NamedTuple):
+    """A reduction in which each column that varies only by rounding is exactly zero."""
+
+    factor: Floats
+    means: Floats
+    scales: Floats
+    noise: Floats
+    varies: Bools
+    raw: Floats  # the lengths before centring; not finite after an overflow
+
+
+def unit_columns(reduction: Reduction, rows: int) -> UnitColumns:
+    factor, lengths, origin, drift, weight = reduction
+    with np.errstate(all="ignore"):
+        means = origin + drift
+        raw = np.hypot(lengths, means * weight**0.5)
+    rows = min(rows, len(lengths))
+    if len(factor) < rows:  # centring took one
+        factor = np.vstack([factor, np.zeros((rows - len(factor), len(lengths)))])
+    varies = lengths > _CONSTANT * raw
+    if not varies.all():
+        factor, lengths = factor * varies, np.where(varies, lengths, 1.0)
+    return UnitColumns(factor, means, lengths, EPS * (np.where(varies, raw, 1.0) / lengths)[:-1], varies, raw)
+
+
+def _problem(reduction: Reduction, terms: TermPlan, encoder: Encoder, totals: _RowCounts) -> Problem:
+    factor, means, lengths, noise, varies, raw = unit_columns(reduction, totals.rows)
+    if not varies.all():
+        if not np.isfinite(raw).all():
+            label = (*encoder.columns, encoder.response)[np.isfinite(raw).argmin()]
+            raise DataError(f"Column {label!r}, times the weights, is too large for floating point. Rescale it.")
+        if not varies[-1] and encoder.family == "gaussian":
+            raise _nothing_to_explain("has only one row" if totals.rows == 1 else "is constant")
+    if not _RESPONSE_LENGTHS[0] < lengths[-1] < _RESPONSE_LENGTHS[1]:
+        raise DataError("The response is so large or so small that its squares leave floating point. Rescale it.")
+    return Problem(
+        factor=factor,
+        noise=np.maximum(noise, totals.noise),
+        starts=encoder.starts,
+        forced=terms.forced,
+        needs=terms.needs,
+        clashes=terms.clashes,
+        n=totals.n,
+        intercept=encoder.recipe.intercept,
+        means=means,
+        scales=lengths,
+        weight_sum=reduction.weight,
+        log_weights=totals.log_weights,
+    )

@@ -1,0 +1,109 @@
+"""A problem over the same rows, counted anew, and what a model of some rows may know of the others."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from fastsubset._core.errors import DataError
+from fastsubset._core.problem import Bools, Floats, Ints, Problem, Rows
+
+from .data.matrix import Matrix
+from .data.table import Table, read_table
+from .data.values import all_finite, is_from, to_series
+from .design.encoder import Encoder
+from .design.recipe import Derived, Variable, read_variable
+from .design.sample import Predictors, is_label
+from .preparation import unit_columns
+from .reduce.reduction import EPS, reduce_rows
+
+
+def recount(problem: Problem, rows: Rows, frequencies: Floats) -> Problem:
+    """The least-squares problem with other frequencies, which may be 0. A column that no longer varies becomes 0."""
+    kept = np.flatnonzero(frequencies)
+    matrix = Matrix([rows.X[kept], (rows.y - rows.offset)[kept, None]], len(kept))
+    weights = rows.weights[kept]
+    reduction = reduce_rows(matrix, weights * frequencies[kept], problem.intercept)
+    columns = unit_columns(reduction, len(kept))
+    return Problem(
+        starts=problem.starts,
+        forced=problem.forced,
+        needs=problem.needs,
+        clashes=problem.clashes,
+        intercept=problem.intercept,
+        factor=columns.factor,
+        noise=np.maximum(columns.noise, EPS),
+        n=float(frequencies.sum()),
+        means=columns.means,
+        scales=columns.scales,
+        weight_sum=reduction.weight,
+        log_weights=float(frequencies[kept] @ np.log(weights)),
+    )
+
+
+def counted(rows: Rows, frequencies: Floats) -> Rows:
+    """The rows with other frequencies, less those of frequency 0."""
+    kept = np.flatnonzero(frequencies)
+    parts = {field.name: getattr(rows, field.name) for field in fields(rows)} | {"frequencies": frequencies}
+    return Rows(**{name: values[kept] for name, values in parts.items()})
+
+
+def locate_rows(encoder: Encoder, X: Any, y: Any, **options: Any) -> tuple[Rows, Ints, Table]:
+    """The rows of the data that `encoder` was made from, their positions among the caller's, and the caller's table."""
+    if isinstance(X, str) or is_label(y):
+        X, y = y if isinstance(X, str) else X, None
+    rows, places = encoder.rows(_unindexed(X), _unindexed(y), **{k: _unindexed(v) for k, v in options.items()})
+    return rows, np.asarray(places, dtype=np.int64), read_table(X)
+
+
+def _unindexed(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {label: _unindexed(column) for label, column in data.items()}
+    if is_from(data, "pyarrow", "Table", "RecordBatch"):
+        data = data.to_pandas()
+    return data.reset_index(drop=True) if is_from(data, "pandas", "Series", "DataFrame") else data
+
+
+def relearn(encoder: Encoder, table: Table, places: Ints, training: Bools) -> Floats | None:
+    """The design at `places` if its transforms learn their knots and means from the training rows alone.
+
+    None if no transform learns anything.
+    """
+    effects, chosen = encoder.layout.effects, places[training]
+    part = Table(table.labels, len(chosen), lambda j: to_series(table.raw(table.labels[j])).iloc[chosen])
+    variables = dict.fromkeys(variable for effect in effects.values() for variable in effect)
+    again: dict[Variable, Variable] = {
+        variable: variable.relearned(part) for variable in variables if isinstance(variable, Derived)
+    }
+    if all(new is old for old, new in again.items()):
+        return None
+    values = {variable: read_variable(again.get(variable, variable), table) for variable in variables}
+    design = Matrix(encoder.layout.pieces(Predictors(None, values), effects, places), table.n, places).dense()
+    if not all_finite(design):
+        raise DataError("A transform that learns from those rows alone has no value for some other row.")
+    return design
+
+
+def factor_blocks(encoder: Encoder) -> list[slice]:
+    """The design columns of each factor's main effect."""
+    layout, blocks, start = encoder.layout, [], 0
+    for label, effect in layout.effects.items():
+        stop = start + len(layout.names(label))
+        if len(effect) == 1 and effect[0] in layout.factors and stop > start:
+            blocks.append(slice(start, stop))
+        start = stop
+    return blocks
+
+
+def average_new_levels(X: Floats, training: Rows, blocks: list[slice]) -> int:
+    """Give each row of X with a level that the training rows lack their mean effect. Returns how many there are.
+
+    Otherwise its prediction would depend on which level is the reference.
+    """
+    changed = np.zeros(len(X), np.bool_)
+    for block in blocks:
+        seen = {row.tobytes() for row in training.X[:, block]}
+        new = np.array([row.tobytes() not in seen for row in X[:, block]], np.bool_)
+        X[new, block] = np.average(training.X[:, block], axis=0, weights=training.weights * training.frequencies)
+        changed |= new
+    return int(changed.sum())

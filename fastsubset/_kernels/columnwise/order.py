@@ -1,0 +1,91 @@
+"""Which term a node deals with next, and moving its columns to the front. The choice never changes the answer."""
+
+from fastsubset._kernels.runtime.compile import inline, kernel
+from fastsubset._kernels.runtime.lanes import DOUBLES, dot, load, padded, store, zeros
+from fastsubset._kernels.runtime.memory import Pointer, at
+from fastsubset._kernels.tree.layout import FREE, Terms
+
+from .layout import OTHERS, Root, ScoredNode, Scoring
+from .moves import rotate, term_at
+
+_FEWEST = 5  # undecided columns for which a choice repays its cost
+_DEPENDENT = 1e-10  # a pivot too small to invert
+
+
+@inline
+def first_decided(root: Root, node: ScoredNode) -> int:
+    """The first column whose term is decided, or -1."""
+    for column in range(node.head.column, root.p):
+        if node.state[term_at(root, node, column)] != FREE:
+            return column
+    return -1
+
+
+@kernel
+def weigh(root: Root, node: ScoredNode, inverse: Pointer) -> None:
+    """Set each column's importance, the rise in RSS from dropping it alone. That lasts until a column is dropped."""
+    head = node.head
+    free, first = root.p - head.column, at(node.matrix, head.size * root.stride + head.column)
+    stride = padded(free, DOUBLES)
+    response = at(inverse, free * stride)
+    for index in range(stride):
+        response[index] = first[index * root.stride + free] if index < free else 0.0
+    for index in range(free - 1, -1, -1):
+        row, own, start = at(first, index * root.stride), at(inverse, index * stride), index & -DOUBLES
+        scale = 1.0 / row[index]
+        for lane in range(start, stride, DOUBLES):
+            sums = zeros(own)
+            for later in range(index + 1, min(lane + DOUBLES, free)):
+                sums -= row[later] * load(inverse, later * stride + lane)
+            store(own, lane, scale * sums)
+        own[index] = scale
+        node.importance[head.column + index] = dot(own, response, start, stride) ** 2 / dot(own, own, start, stride)
+    head.weighed = 1
+    node.tally.work += free * (30.0 + free * (1.0 + 0.03 * free))
+
+
+@kernel
+def most_important(recipe: Scoring, root: Root, node: ScoredNode, scratch: Pointer) -> int:
+    """The first column of the term to divide on."""
+    head, free = node.head, root.p - node.head.column
+    if not recipe.reorders or free < _FEWEST or head.bottom - head.size < free:
+        return head.column
+    if not head.weighed:
+        for index in range(free):
+            if abs(node.matrix[(head.size + index) * root.stride + head.column + index]) < _DEPENDENT:
+                return (
+                    head.column
+                )  # dependent columns cost nothing to drop, so the first node's order is a better guide
+        weigh(root, node, scratch)
+    best, most, start, own = head.column, 0.0, head.column, 0.0
+    for column in range(head.column, root.p):
+        if term_at(root, node, column) != term_at(root, node, start):
+            start, own = column, 0.0
+        own += node.importance[column]
+        if own > most:
+            best, most = start, own
+    return best
+
+
+@kernel
+def bring_forward(terms: Terms, root: Root, node: ScoredNode, first: int) -> None:
+    """Move the term that starts at this column to the front, and make the matrix triangular again."""
+    head, term = node.head, term_at(root, node, first)
+    for offset in range(terms.starts[term + 1] - terms.starts[term] if first > head.column else 0):
+        source, target = first + offset, head.column + offset
+        last = min(head.size + source - head.column, head.bottom - 1)
+        for index in range(head.size, last + 1):
+            cycle(at(node.matrix, index * root.stride), target, source)
+        for index in range(root.height + 1, root.height + OTHERS + root.foci):
+            cycle(at(node.matrix, index * root.stride), target, source)
+        for index in range(last - 1, head.size + offset - 1, -1):
+            rotate(root, node, index, target)
+        node.tally.work += 0.5 * (source - target) * (last - head.size + OTHERS + root.foci)
+
+
+@inline
+def cycle(row: Pointer, target: int, source: int) -> None:
+    moved = row[source]
+    for column in range(source, target, -1):
+        row[column] = row[column - 1]
+    row[target] = moved

@@ -1,0 +1,1 @@
+"""The branch and bound for least squares, and its warm start."""

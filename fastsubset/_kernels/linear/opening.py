@@ -1,0 +1,258 @@
+"""Build a node's matrix afresh by QR, so that no rounding carries over from its ancestors.
+
+A node whose free columns are dependent, or nearly so, has no usable inverse. It is walked forward if that is cheap.
+Otherwise it stays unopened and branches on a term of the dependence: each branch either leaves that term out or
+projects it out of the others, and a few such steps leave a well-conditioned rest.
+"""
+
+import math
+
+from fastsubset._kernels.runtime.compile import kernel
+from fastsubset._kernels.runtime.lanes import DOUBLES, dot, padded, store, subtract, zeros
+from fastsubset._kernels.runtime.memory import at, halted
+from fastsubset._kernels.tree.layout import (
+    AGAIN,
+    BACKWARD,
+    DEAD,
+    FORWARD,
+    FREE,
+    IN,
+    OUT,
+    Columns,
+    Limits,
+    Node,
+    Reflections,
+    Scratch,
+    Strategy,
+    Terms,
+)
+from fastsubset._kernels.tree.qr import adds_rank, column, has_idle_term, reflect, solve, span, tail, take
+from fastsubset._kernels.tree.states import decide, is_linked, is_required, narrow, start_sizes
+
+from .forward import walk_cost
+
+EPSILON = 2.0**-52
+WORST_CONDITION = 1e9  # the largest trace of the inverse correlation matrix that a node may work with
+
+
+@kernel
+def _product(columns: Columns, factor: Reflections, one: int, other: int, size: int) -> float:
+    """The product of what the first `size` basis columns leave of two columns."""
+    a, b, whole = column(columns, factor, one), column(columns, factor, other), padded(size, DOUBLES)
+    product = dot(a, b, whole, min(factor.height[one], factor.height[other]))
+    for row in range(size, whole):
+        product += a[row] * b[row]
+    return product
+
+
+@kernel
+def _project(columns: Columns, factor: Reflections, index: int, other: int, size: int) -> None:
+    """Take from a column its part along another, beyond the first `size` basis columns."""
+    coefficient = _product(columns, factor, index, other, size) / factor.length[other] ** 2
+    subtract(column(columns, factor, index), coefficient, column(columns, factor, other), 0, factor.height[other])
+    factor.height[index] = max(factor.height[index], factor.height[other])
+    factor.noise[index] += abs(coefficient) * factor.noise[other]
+
+
+@kernel
+def _measure_free(terms: Terms, columns: Columns, factor: Reflections, node: Node, fixed: int, count: int) -> int:
+    """Make each free term's columns orthogonal and find their lengths, 0 for those that add no rank.
+
+    A term that adds none goes OUT, unless it is a margin. Returns such a margin to branch on, or else AGAIN or DEAD.
+    """
+    first, size, answer = fixed, node.head.size, AGAIN
+    while first < count:
+        term, stop, useful = factor.owner[first], first, False
+        while factor.owner[stop] == term:
+            if halted(factor.halt):
+                return DEAD
+            for earlier in range(first, stop):
+                if factor.length[earlier] > 0.0:
+                    _project(columns, factor, stop, earlier, size)
+            factor.length[stop] = max(adds_rank(columns, factor, stop, size), 0.0)
+            useful |= factor.length[stop] > 0.0
+            stop += 1
+        if not useful and is_required(terms, node.state, term):
+            answer = term
+        elif not useful and not decide(terms, node.state, term, OUT):
+            return DEAD
+        first = stop
+    for index in range(fixed, count):
+        if node.state[factor.owner[index]] != FREE:
+            factor.length[index] = 0.0
+        elif factor.length[index] == 0.0:
+            node.head.rough = True
+    return answer
+
+
+@kernel
+def _is_later_copy(
+    terms: Terms, columns: Columns, factor: Reflections, index: int, other: int, size: int, noise: float
+) -> bool:
+    """Whether a term could always be exchanged for an earlier one that wins the tie."""
+    for term in (factor.owner[index], factor.owner[other]):
+        if is_linked(terms, term) or terms.starts[term + 1] - terms.starts[term] > 1:
+            return False
+    coefficient = _product(columns, factor, index, other, size) / factor.length[other] ** 2
+    a, b, squares = column(columns, factor, index), column(columns, factor, other), 0.0
+    for row in range(size, factor.height[index]):
+        squares += (a[row] - coefficient * b[row]) ** 2
+    return math.sqrt(squares) < noise
+
+
+@kernel
+def _span_free(
+    terms: Terms, columns: Columns, factor: Reflections, node: Node, fixed: int, count: int, only_first: bool
+) -> tuple[int, int, float]:
+    """Extend the basis by the free columns.
+
+    Returns the rank, the least useful column of the first dependence (or -1), and about how many nodes it would take
+    to branch on all the dependences.
+    """
+    size, room = node.head.size, node.head.high - node.head.size
+    rank, weakest, nullity, by_members, by_room = size, -1, 0, 1.0, 1.0
+    for index in range(fixed, count):
+        if factor.length[index] == 0.0 or halted(factor.halt):
+            continue
+        length = adds_rank(columns, factor, index, rank)
+        if length > 0.0:
+            reflect(columns, factor, index, rank, count, length)
+            rank += 1
+            continue
+        members, partner = 1, index
+        for row in range(size, rank):
+            if abs(factor.solution[row]) * factor.length[factor.basis[row]] > 1e-6 * factor.length[index]:
+                members, partner = members + 1, factor.basis[row]
+        if only_first and members == 2 and _is_later_copy(terms, columns, factor, index, partner, size, -length):
+            node.state[factor.owner[index]], factor.length[index] = OUT, 0.0
+            continue
+        nullity += 1
+        by_members, by_room = by_members * max(members, 2), by_room * (room + nullity) / nullity
+        if weakest < 0:
+            weakest, least = index, abs(_product(columns, factor, index, count, size)) / factor.length[index]
+            for row in range(size, rank):
+                member = factor.basis[row]
+                if abs(factor.solution[row]) * factor.length[member] > 1e-6 * factor.length[index]:
+                    use = abs(_product(columns, factor, member, count, size)) / factor.length[member]
+                    if use < least:
+                        weakest, least = member, use
+    return rank, weakest, min(by_members, by_room)
+
+
+@kernel
+def _open_backward(columns: Columns, factor: Reflections, node: Node, count: int, rank: int) -> int:
+    """Fill in the inverse Gram matrix of the free columns. Returns -1, or a term to branch on if it is too large."""
+    head, size, row = node.head, node.head.size, factor.reflector
+    head.free, head.stride = rank - size, padded(rank - size, DOUBLES)
+    for start in range(0, head.free * head.stride, DOUBLES):
+        if halted(factor.halt):
+            return 0
+        store(node.matrix, start, zeros(row))
+    for last in range(head.free):  # add the outer product of each column of R⁻¹
+        if halted(factor.halt):
+            return 0
+        index = factor.basis[size + last]
+        solve(columns, factor, index, size, size + last)
+        factor.solution[size + last] = -1.0
+        store(row, last, zeros(row))
+        diagonal = column(columns, factor, index)[size + last]
+        for other in range(last + 1):
+            row[other] = factor.solution[size + other] * factor.length[factor.basis[size + other]] / diagonal
+        for other in range(last + 1):
+            subtract(at(node.matrix, other * head.stride), -row[other], row, 0, last + 1)
+    solve(columns, factor, count, size, rank)
+    condition, raw_condition, worst = 0.0, 0.0, 0
+    for position in range(head.free):
+        index, inflation = factor.basis[size + position], node.matrix[position * (head.stride + 1)]
+        node.term[position], node.growth[position] = factor.owner[index], 1.0
+        node.value[position] = factor.solution[size + position] * factor.length[index]
+        condition += inflation
+        raw_condition += inflation / factor.length[index] ** 2
+        if inflation > node.matrix[worst * (head.stride + 1)]:
+            worst = position
+    node.tally.work += 0.1 * head.free**3
+    if not condition < WORST_CONDITION:
+        return node.term[worst]
+    head.kind, head.price, head.slack = BACKWARD, 0.0, 8.0 * EPSILON * condition
+    head.blur += 8.0 * EPSILON * math.sqrt(raw_condition)
+    return -1
+
+
+@kernel
+def _open_forward(terms: Terms, columns: Columns, factor: Reflections, node: Node, fixed: int, count: int) -> None:
+    """Fill in the Gram matrix of the free columns, at unit length, with the earliest last."""
+    head, size, free, raw_condition = node.head, node.head.size, 0, 0.0
+    for index in range(count - 1, fixed - 1, -1):
+        if factor.length[index] > 0.0:
+            factor.basis[free], node.term[free] = index, factor.owner[index]
+            raw_condition += 1.0 / factor.length[index] ** 2
+            free += 1
+    head.kind, head.free, head.stride, head.cursor = FORWARD, free, padded(free, DOUBLES), 0
+    head.rss = _product(columns, factor, count, count, size)
+    head.growth = math.sqrt(head.rss)
+    head.blur += 8.0 * EPSILON * math.sqrt(raw_condition)
+    for position in range(free):
+        if halted(factor.halt):
+            return
+        index = factor.basis[position]
+        node.value[position] = _product(columns, factor, index, count, size) / factor.length[index]
+        node.growth[position] = node.matrix[position * (head.stride + 1)] = 1.0
+        for other in range(position if head.high > size + 1 or terms.grouped else 0):
+            partner = factor.basis[other]
+            product = _product(columns, factor, index, partner, size) / (factor.length[index] * factor.length[partner])
+            node.matrix[position * head.stride + other] = node.matrix[other * head.stride + position] = product
+
+
+@kernel
+def open_node(
+    terms: Terms,
+    columns: Columns,
+    factor: Reflections,
+    node: Node,
+    limits: Limits,
+    scratch: Scratch,
+    strategy: Strategy,
+) -> int:
+    """Open the node and return AGAIN; or DEAD, or a term to branch on first."""
+    head = node.head
+    fixed = take(terms, columns, factor, node.state, IN, 0)
+    count = take(terms, columns, factor, node.state, FREE, fixed)
+    head.size = size = span(columns, factor, fixed, count)
+    cost = 2000.0 + 0.15 * count * columns.stride * min(count, columns.stride)
+    node.tally.work += cost
+    raw_condition = 1.0
+    for row in range(size):
+        raw_condition += 1.0 / column(columns, factor, factor.basis[row])[row] ** 2
+    head.rough |= size < fixed or raw_condition > 1e6
+    head.slack, head.blur = 0.0, 8.0 * EPSILON * math.sqrt(raw_condition)
+    if halted(factor.halt) or size > head.high or has_idle_term(terms, factor, node.state, fixed, size):
+        return DEAD
+    head.free, choice = count - fixed, _measure_free(terms, columns, factor, node, fixed, count)
+    if choice != AGAIN:
+        return choice
+    room = head.high - size
+    if room > 2 and not head.walking:
+        rank, weakest, nodes = _span_free(terms, columns, factor, node, fixed, count, strategy.only_first)
+        if halted(factor.halt):
+            return DEAD
+        residual = tail(columns, factor, count, rank)
+        head.free, head.rss = rank - size, residual * residual
+        head.rough |= head.rss < 1e-9
+        if weakest >= 0:
+            term = factor.owner[weakest]
+        else:
+            term, nodes = _open_backward(columns, factor, node, count, rank), 8.0
+            if term < 0:
+                return AGAIN
+        head.floor = max(head.floor, max(residual - solve(columns, factor, count, 0, rank), 0.0) ** 2)
+        start_sizes(node, limits, scratch)
+        narrow(terms.p, node, limits, scratch)
+        if head.low > head.high:
+            return DEAD
+        free = 0
+        for index in range(fixed, count):
+            free += factor.length[index] > 0.0
+        if walk_cost(free, head.high - size) > strategy.finish * 3.0 * nodes * cost:
+            return term
+    _open_forward(terms, columns, factor, node, fixed, count)
+    return AGAIN

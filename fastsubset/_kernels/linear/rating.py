@@ -1,0 +1,87 @@
+"""The term to branch on: a small network rates each free column by what the relaxation says of it.
+
+The choice changes the size of the tree, and never the answer. `benchmarks.branching` fits the network.
+"""
+
+from fastsubset._kernels.runtime.compile import inline, kernel
+from fastsubset._kernels.runtime.lanes import (
+    SINGLES,
+    larger,
+    load,
+    magnitude,
+    padded,
+    root,
+    rough_log,
+    store,
+    total,
+    zeros,
+)
+from fastsubset._kernels.runtime.memory import Pointer, at
+from fastsubset._kernels.tree.layout import Node, Relaxation
+
+from .bound import OTHER_PULL, OTHER_TANGLE, plane
+
+TRAITS = 14  # of a column; in Relaxation.traits, each group of lanes has this many lines
+UNITS = 12  # each is a row of Relaxation.network: a weight for each trait, a bias, and the weight of its output
+
+
+@inline
+def _put_log(traits: Pointer, line: int, lanes: object) -> None:
+    store(traits, line * SINGLES, rough_log(zeros(traits) + lanes))
+
+
+@kernel
+def _describe(node: Node, relaxation: Relaxation, gap: float) -> None:
+    head, doubts, width = node.head, relaxation.spare, padded(node.head.free, SINGLES)
+    all_doubts = zeros(doubts)
+    for start in range(0, width, SINGLES):
+        dropped = load(relaxation.dropped, start)
+        store(doubts, start, dropped * (1.0 - dropped))
+        all_doubts += load(doubts, start)
+    for start in range(0, width, SINGLES):
+        closest = to_doubtful = to_dropped = zeros(doubts)  # squared couplings to the other columns
+        for index in range(head.free):
+            coupling = load(relaxation.coupling, index * width + start)
+            square = coupling * coupling
+            closest = larger(square, closest)
+            to_doubtful += square * doubts[index]
+            to_dropped += square * relaxation.dropped[index]
+        share, weight = larger(load(relaxation.share, start), 1e-3), load(relaxation.weight, start)
+        dropped, target = load(relaxation.dropped, start), load(relaxation.target, start)
+        pull = (load(relaxation.pull, start) + load(plane(node, OTHER_PULL), start)) * share
+        tangle = (load(relaxation.tangle, start) + load(plane(node, OTHER_TANGLE), start)) * share
+        keeping = dropped * (1.0 - root(pull / weight)) + tangle / (weight - 1.0)  # about what that adds to the bound
+        traits = at(relaxation.traits, start * TRAITS)
+        store(traits, 0, 4.0 * dropped)
+        _put_log(traits, 1, weight - 0.99)
+        _put_log(traits, 2, pull + 0.01)
+        _put_log(traits, 3, tangle + 0.003)
+        _put_log(traits, 4, target * target * (1.0 / max(head.price, 1e-30)) + 0.01)
+        _put_log(traits, 5, share)
+        _put_log(traits, 6, magnitude(keeping) / (share * max(gap, 1e-6)) + 0.01)
+        _put_log(traits, 7, to_doubtful + 1e-4)
+        _put_log(traits, 8, to_dropped + 1e-3)
+        _put_log(traits, 9, 1.001 - closest)
+        _put_log(traits, 10, gap + 0.03)
+        _put_log(traits, 11, float(head.high - head.size))
+        _put_log(traits, 12, float(head.free))
+        _put_log(traits, 13, total(all_doubts) + 0.1)
+
+
+@kernel
+def branching_term(node: Node, relaxation: Relaxation, gap: float) -> int:
+    free, ratings, best = node.head.free, relaxation.spare, 0
+    _describe(node, relaxation, gap)
+    for start in range(0, free, SINGLES):
+        traits, rating = at(relaxation.traits, start * TRAITS), zeros(ratings)
+        for unit in range(UNITS):
+            weights = at(relaxation.network, unit * (TRAITS + 2))
+            signal = zeros(ratings) + weights[TRAITS]
+            for trait in range(TRAITS):
+                signal += load(traits, trait * SINGLES) * weights[trait]
+            rating += larger(signal, 0.0) * weights[TRAITS + 1]
+        store(ratings, start, rating)
+    for index in range(free):
+        best = index if ratings[index] > ratings[best] else best
+    node.tally.work += free * (3.0 + 0.03 * free)
+    return node.term[best]

@@ -1,0 +1,77 @@
+"""How hard to try for the additive bound at one node, and at what price per column."""
+
+import math
+
+from fastsubset._kernels.runtime.compile import inline, kernel
+from fastsubset._kernels.runtime.memory import halted
+from fastsubset._kernels.tree.layout import Limits, Node, Relaxation, Scratch, Terms
+from fastsubset._kernels.tree.states import narrow
+
+from .bound import estimate, is_majorant, raise_bounds, start_guess, sweep
+
+# These steer the effort only. Gaps and margins are in units of the price of a column.
+SWEEPS = 24  # at most, per node
+ROOT_SWEEPS = 50  # where there is no parent's guess to start from
+LEAST_SWEEPS = 2  # before a node that looks alive is given up
+LEAST_ROOT_SWEEPS = 5
+HOPELESS = 6.0  # a gap at which it is given up at once
+CAUTION = 1.065  # overstates the coupling, so that W is a majorant before the sweeps have converged
+MORE_CAUTION = 0.05  # after each W that fails
+TRIM_MARGIN = 0.25  # by which the end of the size range must look dead to be worth a proof
+PRICE_RATE = 0.15
+PRICE_DAMPING = 0.6
+PESSIMISM = 0.95  # how far the gap is judged at the ends of the size range, rather than at the relaxation's size
+
+
+@inline
+def limit_slope(node: Node, scratch: Scratch) -> float:
+    """By how much the limits fall per column across the live sizes."""
+    return (scratch.need[node.head.low] - scratch.need[node.head.high]) / max(node.head.high - node.head.low, 1)
+
+
+@kernel
+def relax(terms: Terms, node: Node, limits: Limits, scratch: Scratch, relaxation: Relaxation, proofs: bool) -> float:
+    """Sweep until the node ends or looks sure to live, and return the gap that is left."""
+    head, need, caution, gap = node.head, scratch.need, CAUTION, 0.0
+    fresh = head.price == 0.0
+    sweeps, least = (ROOT_SWEEPS, LEAST_ROOT_SWEEPS) if fresh else (SWEEPS, LEAST_SWEEPS)
+    if fresh:
+        mean_cost = (need[head.high] - head.rss) / (head.size + head.free - head.high)
+        head.price = max(limit_slope(node, scratch), mean_cost, 1e-30)
+    for done in range(1, sweeps + 1):
+        drops, doubts = sweep(node, relaxation, caution)
+        proved, hoped = estimate(node, scratch, relaxation, terms.grouped)
+        price, relaxed_size = head.price, head.size + head.free - drops
+        if not abs(proved) + drops < math.inf:  # diverged: the children start afresh
+            start_guess(node, relaxation)
+            head.price = 0.0
+            return 0.0
+        worst, nearest, distance = 0.0, 0.0, math.inf  # of need + price * (columns kept) over the live sizes
+        for size in range(head.low, head.high + 1):
+            if need[size] > 0.0:
+                worst = max(worst, need[size] + price * (size - head.size))
+                if abs(size - relaxed_size) < distance:
+                    nearest, distance = need[size] + price * (size - head.size), abs(size - relaxed_size)
+        easier_end = min(
+            need[head.low] + price * (head.low - head.size), need[head.high] + price * (head.high - head.size)
+        )
+        gap, judged = (worst - hoped) / price, (nearest + PESSIMISM * (worst - nearest) - hoped) / price
+        settled = done >= least and (not fresh or distance < 1.0 or head.high > head.low)
+        stop = done >= sweeps or judged > (0.0 if settled else math.inf if fresh else HOPELESS)
+        if proved > worst or (stop and (fresh or proved > easier_end + TRIM_MARGIN * price)):
+            if proofs and is_majorant(node, relaxation):
+                raise_bounds(node, scratch, relaxation, terms.grouped)
+                narrow(terms.p, node, limits, scratch)
+            else:
+                caution += MORE_CAUTION
+                stop &= not (fresh and proofs)  # all below a fresh node inherit its bound, so it must have one
+        if head.low > head.high or halted(node.halt):
+            break
+        # The price follows the limits' slope, as far as that leaves the relaxation's size among the live ones.
+        rate, slope = PRICE_RATE / (doubts + PRICE_DAMPING), limit_slope(node, scratch)
+        least_price = price * (1.0 + min(max(rate * (relaxed_size - head.high), -0.4), 0.6))
+        most_price = price * (1.0 + min(max(rate * (relaxed_size - head.low), -0.4), 0.6))
+        head.price = max(min(max(slope, least_price), most_price), 1e-30)
+        if stop:  # only now, or the price would stand still all down a branch of nodes that take one sweep each
+            break
+    return max(gap, 0.0)

@@ -1,0 +1,1 @@
+"""What the engines' kernels share: terms, decisions, nodes, QR and the rank rule."""

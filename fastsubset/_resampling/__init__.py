@@ -1,7 +1,0 @@
-"""The public functions that repeat a whole search, on folds, on resamples or on simulated data."""
-
-from .crossing import CrossValidation, cross_validate
-from .simulation import Simulation, simulate
-from .steadiness import Stability, stability
-
-__all__ = ["CrossValidation", "Simulation", "Stability", "cross_validate", "simulate", "stability"]

@@ -1,0 +1,283 @@
+"""The result of average()."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
+
+import numpy as np
+
+from fastsubset._core.checks import choice
+from fastsubset._core.findings import Chains, Pooled
+from fastsubset._core.problem import Floats
+from fastsubset._family.problem import GlmProblem
+from fastsubset._fitting.glm_fit import SCALES
+from fastsubset._input.data.messages import unknown
+from fastsubset._results.models.intervals import is_for_new_response, t_quantile, with_interval
+from fastsubset._results.models.model import Model
+from fastsubset._results.record.origin import Origin
+from fastsubset._results.show.display import Page, figure
+from fastsubset._results.show.export import as_json, records
+from fastsubset._results.show.frames import labelled
+from fastsubset._results.tables.listing import Listing, page_of_models
+from fastsubset._results.tables.result import Result
+
+from .coefficients import Coefficients
+from .evidence import model_of, odds
+from .mixture import Mixture
+from .posterior import Posterior
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+HALF = 0.5 - 1e-9  # an inclusion of one half, but for rounding
+
+
+class Extent(NamedTuple):
+    """Which models an average covers, and how well."""
+
+    label: str
+    models: int  # or draws
+    exact: bool
+    chains: Chains | None
+    converged: bool = True  # false if a set's edge rests on chains that did not converge
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Average(Listing):
+    """Model weights, and the coefficients and predictions that they average."""
+
+    _origin: Origin
+    _top: Result
+    _reference: float  # a model's weight is exp((reference - score) / 2)
+    _pooled: Pooled
+    _mixture: Mixture
+    _extent: Extent
+
+    def __len__(self) -> int:
+        return len(self._top)
+
+    @property
+    def criterion(self) -> str:
+        """The name of its column in the table."""
+        return self._top.criteria[0]
+
+    @property
+    def exact(self) -> bool:
+        """False if the models were sampled, or the search was cut short."""
+        return self._extent.exact
+
+    @property
+    def method(self) -> str:
+        return "exhaustive" if self._extent.chains is None else "sample"
+
+    @property
+    def count(self) -> int:
+        """How many models were averaged or, if they were sampled, drawn."""
+        return self._extent.models
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """The best models: their terms, size, rss, r2, criterion, delta and weight."""
+        import pandas as pd
+
+        return pd.DataFrame(self._columns)
+
+    @property
+    def which(self) -> "pd.DataFrame":
+        """Models by terms: whether the model in that row of the table holds the term."""
+        return self._top.which
+
+    @property
+    def inclusion(self) -> "pd.Series[float]":
+        """For each term, the summed weight of the models that hold it."""
+        return labelled(self._pooled.inclusion, self._origin.encoder.terms, "inclusion")
+
+    @property
+    def sizes(self) -> "pd.Series[float]":
+        """For each size from 0, the summed weight of its models."""
+        import pandas as pd
+
+        return pd.Series(self._pooled.sizes, name="weight", copy=True).rename_axis("size")
+
+    @property
+    def coef(self) -> "pd.Series[float]":
+        """The full average, in which a model without a coefficient counts it as 0."""
+        return labelled(self._fit.mean, self._fit.labels, "coef")
+
+    @property
+    def se(self) -> "pd.Series[float]":
+        """The standard errors of `coef`, with the variance between the models."""
+        return labelled(self._fit.se, self._fit.labels, "se")
+
+    @property
+    def conditional_coef(self) -> "pd.Series[float]":
+        """The average over the models that hold the term; NaN if none does."""
+        return labelled(self._fit.conditional_mean, self._fit.labels, "conditional_coef")
+
+    @property
+    def conditional_se(self) -> "pd.Series[float]":
+        return labelled(self._fit.conditional_se, self._fit.labels, "conditional_se")
+
+    @property
+    def coefficients(self) -> "pd.DataFrame":
+        """One row for each coefficient: its term's inclusion, and both averages with their standard errors."""
+        import pandas as pd
+
+        return pd.DataFrame(self._coefficients, index=self.coef.index)
+
+    @property
+    def mc_error(self) -> "pd.Series[float]":
+        """The Monte Carlo standard error of each inclusion; 0 without sampling."""
+        return labelled(self._errors, self._origin.encoder.terms, "mc_error")
+
+    @property
+    def rhat(self) -> float:
+        """The largest split R-hat of any inclusion across the chains; 1 without sampling."""
+        return 1.0 if self._extent.chains is None else self._extent.chains.rhat
+
+    @property
+    def converged(self) -> bool:
+        """False if sampling ended before the chains agreed to within the tolerance."""
+        return self._extent.converged if self._extent.chains is None else self._extent.chains.converged
+
+    def model(self, row: int) -> Model:
+        """The model in a row of the table, with its own fit."""
+        return self._top.model(row)
+
+    def best(self) -> Model:
+        """The model of the greatest weight."""
+        return self.model(0)
+
+    def median_model(self) -> Model:
+        """The model of the terms whose inclusion is at least one half (Barbieri and Berger, 2004)."""
+        return model_of(self._top, self._pooled.inclusion >= HALF, "The median-probability model")
+
+    def evidence_ratio(self, first: Any, second: Any) -> float:
+        """The first model's weight over the second's. Each is a row of the table, a model or a list of terms."""
+        return odds(self._top, first, second, with_prior=True)
+
+    def bayes_factor(self, first: Any, second: Any) -> float:
+        """The evidence ratio without the prior odds, under bic or gprior."""
+        return odds(self._top, first, second, with_prior=False)
+
+    def posterior(self, name: Hashable) -> Posterior:
+        """The distribution of the coefficient with this label in `coef`."""
+        if name not in self._fit.labels:
+            raise unknown(name, self._fit.labels, f"There is no coefficient {name!r}.")
+        return self._fit.posterior(self._fit.labels.index(name))
+
+    @overload
+    def predict(self, new: Any, *, offset: Any = None, scale: str = "response", interval: None = None) -> Floats: ...
+
+    @overload
+    def predict(
+        self,
+        new: Any,
+        *,
+        offset: Any = None,
+        scale: str = "response",
+        interval: Literal["confidence", "prediction"],
+        level: float = 0.95,
+        weights: Any = None,
+    ) -> "pd.DataFrame": ...
+
+    def predict(
+        self,
+        new: Any,
+        *,
+        offset: Any = None,
+        scale: str = "response",
+        interval: str | None = None,
+        level: float = 0.95,
+        weights: Any = None,
+    ) -> "Floats | pd.DataFrame":
+        """The weighted mean of the models' predictions. The arguments are those of a model's predict().
+
+        An interval includes the variance between the models.
+        """
+        encoder, fit = self._origin.encoder, self._fit
+        rows = fit.rows(encoder.transform(new, self._pooled.inclusion > 0))
+        problem, offsets = self._origin.problem, encoder.offset(new, offset)
+        mean = link = rows @ self._pooled.mean + offsets
+        if choice("scale", scale, SCALES) == "response" and isinstance(problem, GlmProblem):
+            mean = self._mixture.mean_response(rows, offsets, problem.family.mean)
+        if interval is None:
+            return mean
+        variance = fit.variance(rows)
+        if is_for_new_response(interval):
+            variance += self._pooled.variance / self.best()._precisions(weights, len(rows))
+        reach = t_quantile(self._pooled.df, level) * self._mixture.estimator.scale * np.sqrt(variance)
+        return with_interval(problem, new, mean, link, reach, scale)
+
+    def to_json(self) -> str:
+        """The table, the inclusions, the sizes and the coefficients, as strict JSON: NaN becomes null."""
+        encoder, pooled = self._origin.encoder, self._pooled
+        document: dict[str, Any] = {
+            "response": encoder.response,
+            "family": self.family,
+            "n": self.n,
+            "criterion": self.criterion,
+            "size_cap": self.size_cap,
+        }
+        document |= {"within": self._extent.label, "method": self.method, "exact": self.exact, "count": self.count}
+        document |= {"converged": self.converged, "rhat": self.rhat, "proven": self.proven, "gap": self.gap}
+        document |= {
+            "terms": encoder.terms,
+            "models": records(self._columns),
+            "inclusion": records({"term": encoder.terms, "inclusion": pooled.inclusion, "mc_error": self._errors}),
+            "sizes": pooled.sizes,
+            "coefficients": records({"name": self._fit.labels} | self._coefficients),
+        }
+        return as_json(document)
+
+    def _csv_columns(self) -> dict[str, Any]:
+        return self._columns | {"exact": [self.exact] * len(self)}
+
+    @cached_property
+    def _fit(self) -> Coefficients:
+        return Coefficients(self._origin, self._pooled, self._mixture)
+
+    @property
+    def _errors(self) -> Floats:
+        return np.zeros_like(self._pooled.inclusion) if self._extent.chains is None else self._extent.chains.error
+
+    @property
+    def _columns(self) -> dict[str, Any]:
+        scores = self._top._columns[self.criterion]
+        weights = np.minimum(np.exp((self._reference - scores) / 2), 1.0)
+        return self._top._columns | {"delta": np.maximum(scores - scores[0], 0.0), "weight": weights}
+
+    @property
+    def _coefficients(self) -> dict[str, Floats]:
+        fit, chains = self._fit, self._extent.chains
+        columns = {"inclusion": fit.inclusion, "coef": fit.mean, "se": fit.se}
+        columns |= {"conditional_coef": fit.conditional_mean, "conditional_se": fit.conditional_se}
+        if chains is not None:
+            columns["coef_mc_error"] = fit.convert(chains.means).std(axis=0, ddof=1) / math.sqrt(len(chains.means))
+        return columns
+
+    @property
+    def _status(self) -> list[str]:
+        label, count, exact, chains, _ = self._extent
+        if chains is not None:
+            verdict = "The chains converged" if chains.converged else "The chains have not converged"
+            error = f"Monte Carlo error of an inclusion at most {chains.error.max(initial=0):.2g}"
+            lines = [f"Not exact: {count:,} draws from {label}.", f"{verdict}: {error}, R-hat {chains.rhat:.4f}."]
+            return lines + ["The table has the best models met, and there may be better."] * (not self.proven)
+        if exact:
+            return [f"Exact over {label} ({count:,})."]
+        return [f"Not exact: {count:,} were found of {label}, whose search was cut short or rests on a sample."]
+
+    def _pages(self, most: int | None) -> tuple[Page, Page]:
+        encoder = self._origin.encoder
+        heading = f"Average by {self.criterion} for {encoder.response} (n = {self.n}, terms = {len(encoder.terms)})"
+        estimates = {"": [str(label) for label in self._fit.labels[:most]]}
+        for name, values in self._coefficients.items():
+            estimates[name] = [f"{value:.4f}" if name == "inclusion" else figure(value) for value in values[:most]]
+        notes = ["coef counts an absent term as 0; conditional_coef averages only the models that hold it."]
+        if hidden := len(self._fit.labels) - len(estimates[""]):
+            notes.append(f"{hidden} more rows are in .coefficients.")
+        lines = [heading, *self._status, *self._origin.cap_note]
+        return page_of_models(lines, self._columns, most), Page([], estimates, "", notes)

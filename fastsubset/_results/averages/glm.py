@@ -1,0 +1,85 @@
+"""Averages of binomial and Poisson models. The fits that an average may need later are made while it has the rows."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastsubset._core.batches import first_copies
+from fastsubset._core.clock import OutOfTime, check, overtime
+from fastsubset._core.findings import Covered, Drawn, Summed
+from fastsubset._core.problem import Bools, Floats, Ints, Models
+from fastsubset._criteria.quasi import inflated
+from fastsubset._family.problem import GlmProblem
+from fastsubset._fitting.glm import GlmFitter, fit_glms
+from fastsubset._fitting.glm_fit import Book, endless_part, keep_fits
+from fastsubset._fitting.glm_packing import pack
+from fastsubset._results.tables.result import Result
+
+from .assembly import assemble
+from .average import HALF, Average
+from .mixture import Estimates, Mixture
+
+
+@dataclass(frozen=True)
+class GlmEstimator:
+    """It fits the models if the problem has its rows, and otherwise looks them up."""
+
+    problem: GlmProblem
+    book: Book
+    scale = 1.0
+
+    @property
+    def coefficients(self) -> int:
+        return self.problem.columns + 1
+
+    def estimate(self, models: Models) -> Iterator[Estimates]:
+        if self.problem.rows is not None:
+            yield from (self._estimates(*part[:4], part.separated) for part in fit_glms(self.problem, models))
+            return
+        for size in np.unique(models.size):
+            rows = np.flatnonzero(models.size == size)
+            kept = [self.book[which.tobytes()] for which in models.which[rows]]
+            columns, coef, root, _, separated, _ = map(np.array, zip(*kept, strict=True))
+            yield self._estimates(rows, columns, coef, root, separated)
+
+    def _estimates(self, rows: Ints, columns: Ints, coef: Floats, root: Floats, separated: Bools) -> Estimates:
+        places, dispersion = np.insert(columns + 1, 0, 0, axis=1), self.problem.inflation
+        endless = endless_part(self.problem, root * separated[:, None, None]) if separated.any() else None
+        variance, df = np.full(len(rows), dispersion), np.full(len(rows), np.inf)
+        return Estimates(rows, places, coef, root * dispersion**0.5, variance, df, endless)
+
+
+def assemble_glm(listed: Result, covered: Covered, problem: GlmProblem, label: str, top: int) -> Average:
+    """It keeps the fits of the table, of the models that stand for the rest, and of the median-probability model.
+
+    If the time ends first, the worst models are left out.
+    """
+    ((name, rating),) = (listed._ratings or {}).items()
+    fitted = inflated(problem, rating.criterion)
+    fitted.memo.update(problem.memo)
+    weights = np.exp((rating.values.min() - rating.values) / 2)
+    whole = Mixture(Drawn(listed._models, weights / weights.sum()), GlmEstimator(fitted, {}))
+    pooled, mixture = whole.pool_until(_is_late)
+    rows = np.arange(len(mixture.drawn.weights))
+    summed = Summed(pooled, float(rating.values.min() - 2 * np.log(weights[rows].sum())), mixture.drawn, len(rows))
+    covered = covered._replace(summed=summed, exact=covered.exact and len(rows) == len(listed))
+    listed = replace(listed, _models=mixture.drawn.models, _ratings={name: rating.take(rows, 0)})
+    mixed = assemble(listed, covered, mixture.estimator, label, top)
+
+    batches = [mixed._top._models, mixed._mixture.drawn.models]
+    with suppress(OutOfTime), overtime():
+        batches.append(GlmFitter(pack(fitted), fitted.total).valid((pooled.inclusion >= HALF)[None]))
+    models, stored = Models.join(batches), replace(fitted, rows=None)
+    book = keep_fits(fitted, models.take(first_copies(models.which)))
+    origin = mixed._origin._replace(problem=stored, fits=book)
+    mixture = Mixture(mixed._mixture.drawn, GlmEstimator(stored, book), mixture.endless)
+    return replace(mixed, _origin=origin, _top=replace(mixed._top, _origin=origin), _mixture=mixture)
+
+
+def _is_late() -> bool:
+    with suppress(OutOfTime):
+        check()
+        return False
+    return True

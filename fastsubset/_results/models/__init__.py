@@ -1,0 +1,1 @@
+"""One fitted model, and what can be asked of it."""

@@ -1,0 +1,150 @@
+"""How well a fitted model meets the assumptions of least squares."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from fastsubset._core.problem import Floats, Rows
+from fastsubset._fitting.deletion import HIGH_LEVERAGE, Deletions
+from fastsubset._fitting.linear import LinearFit
+from fastsubset._results.show.display import Page, figure
+from fastsubset._results.show.frames import labelled
+
+if TYPE_CHECKING:
+    from .model import Model
+
+_SHAPIRO_ROWS = 5000  # beyond this its p value is not reliable
+_MAX_LAGS = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnostics:
+    """`rows`: each row's fitted, residual, standardised, studentised, leverage and cooks_distance.
+
+    `vif`: each column's variance inflation factor. `gvif`: each term's, generalised to several columns.
+    `tests`: the statistic and p value of each test of normality, constant variance and serial correlation.
+    """
+
+    formula: str
+    rows: pd.DataFrame
+    vif: "pd.Series[float]"
+    gvif: "pd.Series[float]"
+    tests: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return self._page().text()
+
+    def _repr_html_(self) -> str:
+        return self._page().html()
+
+    def _page(self) -> Page:
+        columns = {"test": list(self.tests.index), "checks": list(self.tests["checks"])}
+        for name in ("statistic", "p"):
+            columns[name] = ["" if np.isnan(value) else f"{value:.4g}" for value in self.tests[name]]
+        extremes = {
+            "|studentised residual|": self.rows["studentised"].abs(),
+            "leverage": self.rows["leverage"],
+            "Cook's distance": self.rows["cooks_distance"],
+            "VIF": self.vif,
+        }
+        notes = [
+            f"Largest {name}: {figure(values.max())}, at {values.idxmax()}"
+            for name, values in extremes.items()
+            if values.notna().any()
+        ]
+        return Page([f"Diagnostics of {self.formula}"], columns, "test", notes)
+
+
+def diagnose(model: "Model", rows: Rows, index: Any) -> Diagnostics:
+    """A row that counts several times is described by one of its copies, and tested as so many rows in a run."""
+    fit, df = model._fit, model.df_residual
+    fitted = fit.predict(rows.X) + rows.offset
+    weighted, leverage = (rows.y - fitted) * np.sqrt(rows.weights), fit.unit_variance(rows.X) * rows.weights
+    spare, deletions = np.where(leverage < 1, 1 - leverage, np.nan), Deletions(fit.problem, rows)
+    for row in np.flatnonzero((leverage > HIGH_LEVERAGE) & (rows.frequencies == 1)).tolist():
+        error, left = deletions.leave_out(row, model._model.which[0], model.size)
+        weighted[row], spare[row] = (error * left, left) if left else (0.0, np.nan)
+    with np.errstate(all="ignore"):  # what is undefined is NaN
+        standardised = weighted / (model.sigma * np.sqrt(spare))
+        studentised = standardised * np.sqrt((df - 1 if df > 1 else np.nan) / np.maximum(df - standardised**2, 0))
+        cooks = standardised**2 * leverage / (spare * (model.n - df))
+    table = {
+        "fitted": fitted,
+        "residual": rows.y - fitted,
+        "standardised": standardised,
+        "studentised": studentised,
+        "leverage": np.minimum(leverage, 1.0),
+        "cooks_distance": cooks,
+    }
+    tests = _tests(weighted, fit.scaled(rows.X, fit.basis), rows.frequencies)
+    return Diagnostics(model.formula, pd.DataFrame(table, index=index), *_inflation(model), tests)
+
+
+def _inflation(model: "Model") -> tuple["pd.Series[float]", "pd.Series[float]"]:
+    """By column, and by term (Fox and Monette, 1992). An aliased column has inf; the others are found without it."""
+    fit, encoder = model._fit, model._origin.encoder
+    assert isinstance(fit, LinearFit)
+    gram, inverse = fit.triangle.T @ fit.triangle, fit.inverse @ fit.inverse.T
+    by_column = np.full(len(fit.held) + 1, np.inf)
+    by_column[fit.basis + 1] = inverse.diagonal() * gram.diagonal()
+    vif = labelled(by_column[model._places], model._labels, "vif").iloc[int(fit.problem.intercept) :]
+
+    owners, by_term = np.searchsorted(encoder.starts, fit.basis, side="right") - 1, []
+    for term in np.flatnonzero(model._model.which[0]):
+        block = np.ix_(owners == term, owners == term)
+        by_term.append(np.exp(np.linalg.slogdet(gram[block])[1] + np.linalg.slogdet(inverse[block])[1]))
+    return vif, labelled(np.array(by_term, float), model.terms, "gvif")
+
+
+def _tests(residuals: Floats, X: Floats, frequencies: Floats) -> pd.DataFrame:
+    """The tests that need a sequence of rows are NaN if some frequency is not a whole number."""
+    undefined = (np.nan, np.nan)
+    shapiro = watson = ljung = undefined
+    if (frequencies == np.rint(frequencies)).all() and np.ptp(residuals) > 0:
+        copies = frequencies.astype(np.int64)
+        if 3 <= copies.sum() <= _SHAPIRO_ROWS:
+            shapiro = tuple(stats.shapiro(np.repeat(residuals / np.abs(residuals).max(), copies)))
+        watson = float(np.sum(np.diff(residuals) ** 2) / (frequencies @ residuals**2)), np.nan
+        ljung = _ljung_box(np.repeat(residuals, np.minimum(copies, 2 * _MAX_LAGS)), residuals, frequencies)
+    rows = {
+        "shapiro_wilk": ("normality", *shapiro),
+        "jarque_bera": ("normality", *_jarque_bera(residuals, frequencies)),
+        "breusch_pagan": ("constant variance", *(_breusch_pagan(residuals, X, frequencies) if X.size else undefined)),
+        "durbin_watson": ("serial correlation", *watson),
+        "ljung_box": ("serial correlation", *ljung),
+    }
+    return pd.DataFrame(list(rows.values()), index=list(rows), columns=["checks", "statistic", "p"])
+
+
+def _jarque_bera(residuals: Floats, frequencies: Floats) -> tuple[float, float]:
+    """SciPy's takes no frequencies."""
+    centred = residuals - np.average(residuals, weights=frequencies)
+    with np.errstate(all="ignore"):
+        centred /= np.sqrt(np.average(centred**2, weights=frequencies))
+    skewness, kurtosis = (np.average(centred**power, weights=frequencies) for power in (3, 4))
+    statistic = frequencies.sum() / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
+    return statistic, stats.chi2.sf(statistic, 2)
+
+
+def _breusch_pagan(residuals: Floats, X: Floats, frequencies: Floats) -> tuple[float, float]:
+    """Koenker's form: n R² of the squared residuals on the model's columns."""
+    values = np.column_stack([X, (residuals / (np.abs(residuals).max() or 1.0)) ** 2])
+    values = (values - np.average(values, axis=0, weights=frequencies)) * np.sqrt(frequencies)[:, None]
+    slopes, _, rank, _ = np.linalg.lstsq(values[:, :-1], values[:, -1], rcond=None)
+    with np.errstate(all="ignore"):
+        statistic = frequencies.sum() * np.sum((values[:, :-1] @ slopes) ** 2) / np.sum(values[:, -1] ** 2)
+    return statistic, stats.chi2.sf(statistic, rank)
+
+
+def _ljung_box(shortened: Floats, residuals: Floats, frequencies: Floats) -> tuple[float, float]:
+    """Over the first min(10, n / 5) lags. `shortened` is the sequence with its long runs cut to more than any lag."""
+    n, mean = frequencies.sum(), np.average(residuals, weights=frequencies)
+    lags = np.arange(1, min(_MAX_LAGS, max(int(n) // 5, 1)) + 1)
+    squares, series = frequencies @ (residuals - mean) ** 2, shortened - mean
+    cut = squares - series @ series  # each copy that was cut adds its square at every lag
+    correlations = np.array([series[lag:] @ series[:-lag] + cut for lag in lags]) / squares
+    statistic = n * (n + 2) * np.sum(correlations**2 / (n - lags))
+    return statistic, stats.chi2.sf(statistic, len(lags))

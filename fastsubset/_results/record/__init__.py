@@ -1,0 +1,1 @@
+"""What results keep of their search."""

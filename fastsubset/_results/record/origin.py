@@ -1,0 +1,85 @@
+"""What a result and each of its models know of the search that they came from."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import fields
+from itertools import compress
+from typing import Any, NamedTuple
+
+from fastsubset._core.problem import Bools, Problem
+from fastsubset._fitting.glm_fit import Book
+from fastsubset._input import Encoder
+
+_CAUSES = {
+    "exhaustive": "the search was cut short",
+    "by size": "this criterion counts terms, so its winner may not have the least RSS of its size; select() finds it",
+}
+
+
+class Origin(NamedTuple):
+    problem: Problem  # without rows
+    encoder: Encoder
+    method: str
+    proven: bool
+    gap: float
+    ridge: float
+    unit: str = "-2 log L"  # of the gap
+    fits: Book = {}  # noqa: RUF012  # of binomial or Poisson models
+    cap: int | None = None  # the largest size, if it was set so that no model interpolates the rows
+
+    @property
+    def measure(self) -> str:
+        """The name of what a search lowers."""
+        return "rss" if self.encoder.family == "gaussian" else "deviance"
+
+    def terms(self, which: Bools) -> tuple[Hashable, ...]:
+        return tuple(compress(self.encoder.terms, which.tolist()))
+
+    @property
+    def status(self) -> str:
+        """One line on whether the models are certainly the best."""
+        if self.proven:
+            return "Proven optimal." if self.cap is None else f"Proven optimal up to size {self.cap}."
+        cause = _CAUSES.get(self.method, f"found by {self.method} selection")
+        gap = f" The gap is at most {self.gap:.4g} in {self.unit}." if math.isfinite(self.gap) else ""
+        return f"Not proven optimal: {cause}.{gap}"
+
+    @property
+    def cap_note(self) -> list[str]:
+        note = f"The columns can fit the rows exactly, so sizes above {self.cap} were left out. max_size changes that."
+        return [] if self.cap is None else [note]
+
+
+class Traced:
+    """Base of the frozen dataclasses that have an origin."""
+
+    _origin: Origin
+
+    @property
+    def family(self) -> str:
+        return self._origin.encoder.family
+
+    @property
+    def proven(self) -> bool:
+        """Whether the search showed that nothing better exists."""
+        return self._origin.proven
+
+    @property
+    def gap(self) -> float:
+        """The most by which anything asked for could still improve, in units of -2 log L. It is 0 when proven."""
+        return self._origin.gap
+
+    @property
+    def size_cap(self) -> int | None:
+        """The largest size searched, if the columns can fit the rows exactly and there was no `max_size`."""
+        return self._origin.cap
+
+    @property
+    def n(self) -> float:
+        """The number of rows used, counted with their frequencies."""
+        n = float(self._origin.problem.n)
+        return int(n) if n.is_integer() else n
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Only the fields travel. What is cached can be built again.
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""Text, HTML, JSON, CSV and pandas forms."""

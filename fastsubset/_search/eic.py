@@ -1,0 +1,76 @@
+"""EIC's penalty: by how much the best subset of each size flatters itself, over resamples of the rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsubset._core.clock import halt_flag, watched
+from fastsubset._core.problem import EXACT_FIT, Floats, Models, Problem, Rows
+from fastsubset._criteria import EIC
+from fastsubset._fitting.packing import pack_columns, pack_terms
+from fastsubset._fitting.rank import without_idle_forced
+from fastsubset._input.recounting import recount
+from fastsubset._kernels.columnwise.slopes import Slopes, fill_slopes
+from fastsubset._kernels.linear.workspace import new_factor
+
+from .best import best_by_size
+from .run.driver import Controls
+from .run.replicates import Replicate, repeat
+
+
+class Optimism(NamedTuple):
+    """Each array has an entry for every size. It is inf where the size was not searched, or fits a resample exactly."""
+
+    mean: Floats
+    error: Floats  # the Monte Carlo standard error of the mean
+    complete: bool
+    interrupted: bool
+
+
+def estimate_optimism(problem: Problem, rows: Rows, sizes: range, criterion: EIC, controls: Controls) -> Optimism:
+    draws, chances = round(problem.n), rows.frequencies / rows.frequencies.sum()
+
+    def work(replicate: Replicate) -> Floats | None:
+        counts = replicate.rng.multinomial(draws, chances)
+        return _optimism(problem, recount(problem, rows, counts.astype(np.float64)), sizes, replicate.controls)
+
+    values, interrupted = repeat(work, criterion.resamples, criterion.seed, controls)
+    mean, error = np.full((2, problem.columns + 1), np.inf)
+    if values:
+        table = np.array(values)
+        finite = np.isfinite(table).all(axis=0)
+        mean[np.array(sizes)[finite]] = table[:, finite].mean(axis=0)
+        if len(values) > 1:
+            error[np.array(sizes)[finite]] = table[:, finite].std(axis=0, ddof=1) / np.sqrt(len(values))
+    return Optimism(mean, error, len(values) == criterion.resamples, interrupted)
+
+
+def _optimism(problem: Problem, resample: Problem, sizes: range, controls: Controls) -> Floats | None:
+    """For each size. One that the resample lacks, say for want of a rare level, takes the next size below it."""
+    if not resample.factor[:, -1].any():
+        return np.full(len(sizes), np.inf)
+    resample = without_idle_forced(resample)
+    found = best_by_size(resample, sizes, 1, controls)
+    if found.proven and sizes[0] and sizes[0] not in found.models.size:
+        found = best_by_size(resample, range(sizes.stop), 1, controls)
+    if not found.proven:
+        return None
+    models = found.models
+    # The errors on the original rows: about their means, from their factor, plus the error of the mean.
+    weights = np.column_stack([slopes_of(resample, models), np.full(len(models.size), -1.0)])
+    weights *= resample.scales[-1] / resample.scales
+    errors = (((weights * problem.scales) @ problem.factor.T) ** 2).sum(axis=1)
+    errors += problem.weight_sum * (weights @ (problem.means - resample.means)) ** 2
+    values = np.where(
+        models.deviance > EXACT_FIT * resample.total, resample.n * errors / models.deviance - problem.n, np.inf
+    )
+    return np.append(np.inf, values)[np.searchsorted(models.size, sizes, side="right")]
+
+
+def slopes_of(problem: Problem, models: Models) -> Floats:
+    """Models by columns, for the scaled problem."""
+    columns, values = pack_columns(problem), np.zeros((len(models.size), problem.columns))
+    slopes = Slopes(len(values), models.which.astype(np.uint8, order="C"), values)
+    terms, factor, work = pack_terms(problem), new_factor(columns), columns.stride * float((models.size**2).sum())
+    watched(lambda: fill_slopes(terms, columns, factor._replace(halt=halt_flag()), slopes), work)
+    return values

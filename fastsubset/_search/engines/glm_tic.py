@@ -1,0 +1,45 @@
+"""The engine for TIC in binomial and Poisson models: it fits every model whose -2 log L alone is low enough."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+
+from fastsubset._core.problem import Bools, Floats, Models
+from fastsubset._fitting.glm import Outcomes
+from fastsubset._search.goals.by_fit import BestBySize, Goal, Thresholds
+
+from .engine import Task
+from .glm import GlmEngine, GlmWorker
+
+_STARTS = 12  # of the warm start's models are scored
+
+
+class GlmScoredEngine(GlmEngine):
+    """Its goals' thresholds are scores."""
+
+    def warm_start(self, goal: Goal, spare: float = 0.0) -> Iterator[None]:
+        by_size = BestBySize(self.problem, self.sizes, 1)
+        for _ in chain(super().warm_start(by_size), [None]):
+            models = by_size.models()
+            goal.accept(models.take(np.argsort(models.deviance + 2 * models.size)[:_STARTS]))
+            yield
+
+    def worker(self, goal: Goal) -> GlmWorker:
+        return _ScoredWorker(self, only_first=False)
+
+    def gaps(self, task: Task, thresholds: Thresholds) -> Floats:
+        least = task.floor * self.problem.total + self.problem.saturated
+        return np.maximum(thresholds.limit[task.low : task.high + 1] - least, 0.0)
+
+
+class _ScoredWorker(GlmWorker):
+    def _search(self, thresholds: Thresholds, seconds: float) -> Bools:
+        on_deviance = thresholds.limit - self._engine.problem.saturated
+        return super()._search(
+            Thresholds(on_deviance, np.full_like(thresholds.last, np.inf), thresholds.rival), seconds
+        )
+
+    def _wanted(self, models: Models, fits: Outcomes, thresholds: Thresholds) -> Models:
+        scores = fits.deviance + self._engine.problem.saturated + 2 * fits.trace
+        return models.take(scores <= thresholds.limit[models.size])

@@ -1,0 +1,1 @@
+"""The stepwise methods, which prove nothing."""

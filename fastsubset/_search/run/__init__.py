@@ -1,0 +1,1 @@
+"""How any search runs: threads, executors, checkpoints and progress."""

@@ -1,0 +1,152 @@
+"""Threads that share one goal, and split their work whenever one of them runs out."""
+
+import heapq
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import copy_context
+from functools import partial
+from itertools import count
+
+from fastsubset._core.clock import OutOfTime, check, time_left, watched
+from fastsubset._search.engines.engine import Engine, Task, Worker
+from fastsubset._search.goals.by_fit import Goal
+
+SLICE = 0.002  # seconds that a kernel runs before its thread looks up
+MOST_SHARPENED = 2000  # open tasks beyond which sharpening adds none
+
+
+class Team:
+    def __init__(self, engine: Engine, goal: Goal, threads: int, tasks: list[Task]) -> None:
+        self._engine, self._goal, self._threads, self._queue = engine, goal, threads, tasks
+        self._workers = [engine.worker(goal)]
+        self._changed, self._scoring = threading.Condition(), threading.Lock()
+        self._idle, self._stopping = 0, False
+
+    @property
+    def done(self) -> bool:
+        return not self._queue and not any(worker.busy for worker in self._workers)
+
+    @property
+    def nodes(self) -> int:
+        return sum(worker.nodes for worker in self._workers)
+
+    def open_tasks(self) -> list[Task]:
+        return self._queue + [task for worker in self._workers if worker.busy for task in worker.open_tasks()]
+
+    def assign(self, tasks: list[Task]) -> None:
+        """Replace all the open tasks. The last is searched first."""
+        self._queue = tasks
+        for worker in self._workers:
+            worker.clear()
+
+    def run_alone(self, seconds: float, to_keep: bool = False) -> float:
+        """Work on the calling thread for so long, and at least one slice. Returns the time, without compilation.
+
+        Work inside a node is lost when the node becomes a task. So if the tasks are `to_keep`, go on until they have
+        changed, or a search in short spells might repeat one node for ever.
+        """
+        given, began = self._extent() if to_keep else None, time.monotonic()
+        with self._undone_if_cut():
+            self._step()
+            began = max(began, time.monotonic() - SLICE)  # the first step in a process loads or compiles the kernels
+            while not self.done and (time.monotonic() < began + seconds or (to_keep and self._extent() == given)):
+                check()
+                self._step()
+        return time.monotonic() - began
+
+    def run(self, seconds: float) -> None:
+        """Work on all the threads for so long. The calling one only waits, so Ctrl-C cannot cut an update short."""
+        self._workers += [self._engine.worker(self._goal) for _ in range(len(self._workers), self._threads)]
+        watched(partial(self._run, seconds))
+
+    def _run(self, seconds: float) -> None:
+        self._idle, self._stopping = 0, False
+        with self._undone_if_cut():
+            with ThreadPoolExecutor(self._threads, "fastsubset") as pool:
+                try:
+                    futures = [pool.submit(copy_context().run, self._work, worker) for worker in self._workers]
+                    wait(futures, seconds, FIRST_EXCEPTION)
+                finally:
+                    self._stop()
+            for future in futures:
+                future.result()
+
+    def _stop(self) -> None:
+        with self._changed:
+            self._stopping = True
+            self._changed.notify_all()
+
+    @contextmanager
+    def _undone_if_cut(self) -> Iterator[None]:
+        """A halted worker's nodes and hits are void. The tasks from before still hold all that the goal may lack."""
+        tasks = self.open_tasks()
+        try:
+            yield
+        except OutOfTime:
+            self.assign(tasks)
+            raise
+
+    def gap(self, task: Task) -> float:
+        return float(self._engine.gaps(task, self._goal.thresholds).max(initial=0.0))
+
+    def sharpen(self, seconds: float) -> None:
+        """Divide the tasks with the widest gaps for so long. A depth-first search leaves just those for last."""
+
+        def divide() -> None:
+            with self._undone_if_cut():
+                self.divide(self.gap, MOST_SHARPENED, seconds)
+
+        watched(divide)  # out of reach of Ctrl-C, as in `run`
+        self._queue.reverse()  # so that the widest is searched next
+
+    def divide(self, weight: Callable[[Task], float], most: int, seconds: float) -> None:
+        """Divide the heaviest task until there are `most` or the time is up. Then queue them all, heaviest first."""
+        serials, scout, deadline = count(), self._workers[0], time.monotonic() + seconds
+        heap = sorted((-weight(task), next(serials), task) for task in self.open_tasks())
+        while 0 < len(heap) < most and time.monotonic() < deadline and time_left():
+            scout.load(heapq.heappop(heap)[2])
+            while (share := scout.give()) is None and scout.busy and time.monotonic() < deadline:
+                self._advance(scout, 1e-9)
+            for task in scout.open_tasks() + ([] if share is None else [share]):
+                heapq.heappush(heap, (-weight(task), next(serials), task))
+        self.assign([task for *_, task in sorted(heap)])
+
+    def _extent(self) -> list[tuple[bytes, int, int]]:
+        return [(task.state.tobytes(), task.low, task.high) for task in self.open_tasks()]
+
+    def _step(self) -> None:
+        if not self._workers[0].busy:
+            self._workers[0].load(self._queue.pop())
+        self._advance(self._workers[0])
+
+    def _work(self, worker: Worker) -> None:
+        while self._supply(worker):
+            self._advance(worker)
+            if not time_left():
+                self._stop()
+
+    def _advance(self, worker: Worker, seconds: float | None = None) -> None:
+        models = worker.advance(self._goal.thresholds, seconds or SLICE)
+        if models is not None:
+            with self._scoring:
+                self._goal.accept(models)
+
+    def _supply(self, worker: Worker) -> bool:
+        """See that the worker has a task, and share its work with those that have none. False if it is to stop."""
+        with self._changed:
+            while not worker.busy and not self._stopping:
+                if self._queue:
+                    worker.load(self._queue.pop())
+                elif self._idle == self._threads - 1:
+                    self._stop()
+                else:
+                    self._idle += 1
+                    self._changed.wait()
+                    self._idle -= 1
+            while self._idle > len(self._queue) and (task := worker.give()) is not None:
+                self._queue.append(task)
+                self._changed.notify()
+            return not self._stopping
