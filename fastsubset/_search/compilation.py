@@ -1,7 +1,7 @@
 """Which kernels are compiled, and the compilation of them all."""
 
 from fastsubset._kernels import columnwise as scored
-from fastsubset._kernels import glm, is_compiled
+from fastsubset._kernels import glm_search, is_compiled
 
 from .averaging import compile_sampler, compile_sums
 from .engines.glm import compile_glm
@@ -11,7 +11,7 @@ from .selection import compile_criteria
 def is_ready(by_columns: bool, family: str) -> bool:
     """Whether a search can start without compiling. Other families have their own kernels, as do some criteria."""
     if family != "gaussian":
-        return glm.is_compiled()
+        return glm_search.is_compiled()
     return is_compiled() and (not by_columns or scored.is_compiled())
 
 

@@ -11,7 +11,7 @@ from fastsubset._criteria.rules import Linear
 from fastsubset._family.families import BY_NAME
 from fastsubset._fitting import glm as fitting
 from fastsubset._input import prepare
-from fastsubset._kernels.glm.layout import Tactics
+from fastsubset._kernels.glm_search.layout import Tactics
 from fastsubset._search import Controls, glm, size_range
 from fastsubset._search.engines import glm as engine
 from fastsubset._search.goals.by_fit import BestByRules, BestBySize

@@ -21,7 +21,7 @@ intrinsic: Callable[..., Any] = extending.intrinsic
 # Kernels allocate nothing, so they go without reference counts (_nrt).
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
 _INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-_BORROWS = {"glm": ["linear"]}  # the folders whose kernels another calls, besides runtime and tree
+_BORROWS = {"glm_search": ["glm", "linear"]}  # the folders whose kernels another calls, besides runtime and tree
 
 
 @cache

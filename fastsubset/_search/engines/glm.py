@@ -12,9 +12,9 @@ from fastsubset._family.families import POISSON
 from fastsubset._family.problem import GlmProblem
 from fastsubset._fitting.glm import GlmFitter, Outcomes, glm_problem
 from fastsubset._fitting.glm_packing import pack
-from fastsubset._kernels.glm.advance import advance
-from fastsubset._kernels.glm.layout import Tactics
-from fastsubset._kernels.glm.workspace import new_workspace
+from fastsubset._kernels.glm_search.advance import advance
+from fastsubset._kernels.glm_search.layout import Tactics
+from fastsubset._kernels.glm_search.workspace import new_workspace
 from fastsubset._kernels.tree.layout import IN, OUT, Limits, Strategy
 from fastsubset._search.goals.by_fit import BestBySize, Goal, Thresholds
 from fastsubset._search.run.driver import Controls, search

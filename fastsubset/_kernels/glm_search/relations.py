@@ -5,6 +5,7 @@ and each other column has a relation: the combination of it and the basis that i
 a column whose relation holds it takes its place, and the span, the fit and the bound stay as they are.
 """
 
+from fastsubset._kernels.glm.layout import GlmRows
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, copy_lanes, padded, subtract
 from fastsubset._kernels.runtime.maths import clear
@@ -13,7 +14,7 @@ from fastsubset._kernels.tree.layout import FREE, IN, OUT, Columns, Node, Reflec
 from fastsubset._kernels.tree.qr import adds_rank, fill, reflect, take
 from fastsubset._kernels.tree.states import is_linked
 
-from .layout import MOST_RELATIONS, Anchors, GlmRows
+from .layout import MOST_RELATIONS, Anchors
 
 _ZERO = 1e-12  # an entry of a relation that is only rounding
 _SMALL = 1e-3  # one that is too small to divide by

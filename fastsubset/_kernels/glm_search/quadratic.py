@@ -1,5 +1,9 @@
 """A node's quadratic model of the deviance. It steers the search and proposes means; only their bounds prune."""
 
+from fastsubset._kernels.glm.dual import dual_bound, near_bound, overshoot
+from fastsubset._kernels.glm.layout import PARKED, PLAIN, REPLACED, GlmRows, Newton
+from fastsubset._kernels.glm.newton import EPSILON, begin, find_step, mix, rounding, take_step
+from fastsubset._kernels.glm.products import combine
 from fastsubset._kernels.linear.update import eliminate, remove
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, copy_lanes, load, padded, store
@@ -7,10 +11,7 @@ from fastsubset._kernels.runtime.maths import clear
 from fastsubset._kernels.runtime.memory import Pointer, at, halted
 from fastsubset._kernels.tree.layout import OUT, Node, Scratch, Terms
 
-from .dual import dual_bound, near_bound, overshoot
-from .layout import NO_ANCHOR, PARKED, PLAIN, REPLACED, Anchors, GlmRows, Newton, Tactics
-from .newton import EPSILON, begin, find_step, mix, rounding, take_step
-from .products import combine
+from .layout import NO_ANCHOR, Anchors, Tactics
 from .relations import exchange, forget_relations
 
 _HALVINGS = 24

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from fastsubset._kernels.glm.fit import take_basis
+from fastsubset._kernels.glm.layout import GlmRows, Newton
 from fastsubset._kernels.linear.advance import PATIENCE, divide, node_at
 from fastsubset._kernels.linear.forward import NONE
 from fastsubset._kernels.linear.opening import open_node
@@ -36,8 +38,7 @@ from fastsubset._kernels.tree.states import (
     start_sizes,
 )
 
-from .fit import take_basis
-from .layout import Anchors, GlmRows, Newton, Tactics
+from .layout import Anchors, Tactics
 from .quadratic import bound_by_fit, bound_from_anchor, drop_columns, refit, remember
 from .relations import break_circuits, find_relations, note_circuits, rate_related, relation
 
