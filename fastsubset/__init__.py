@@ -73,8 +73,8 @@ _LAYERS = (
     "_input",
     "_results",
     "_api.selection",
-    "_results.averages",
     "_api.averaging",
+    "_results.averages",
     "_api.resampling",
     "_api.distributions",
 )
@@ -86,7 +86,7 @@ if not TYPE_CHECKING:
             return import_module(f"{__name__}.plots")
         for layer in _LAYERS if name in __all__ else ():
             module = import_module(f"{__name__}.{layer}")
-            if hasattr(module, name):
+            if callable(getattr(module, name, None)):
                 return globals().setdefault(name, getattr(module, name))
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -135,7 +135,7 @@ class Oracle:
 
     def variance(self):
         largest = self.fit(self.terms)
-        return largest.deviance / (self.n - largest.size - self.intercept)
+        return largest.rss / (self.n - largest.size - self.intercept)
 
     def dic(self, fit):
         n, k = self.n, fit.size + self.intercept
