@@ -3,6 +3,7 @@
 import dataclasses
 import multiprocessing
 import pickle
+import sys
 import threading
 import time
 import warnings
@@ -15,7 +16,6 @@ from scipy import stats
 
 import fastsubset as fs
 from fastsubset._api.resampling import cross_validate, simulate, stability
-from fastsubset._api.resampling import stability as steadiness
 from fastsubset._api.resampling.folds import _deal
 from fastsubset._search import Controls
 from fastsubset._search.run.replicates import repeat
@@ -292,14 +292,15 @@ def test_a_time_limit_is_for_the_whole_call():
 
 
 def test_ctrl_c_keeps_the_resamples_so_far(monkeypatch):
-    expected, calls, counted = stability(*arrays(), resamples=5).which, iter(range(99)), steadiness.counted
+    module = sys.modules[fs.stability.__module__]
+    expected, calls, counted = stability(*arrays(), resamples=5).which, iter(range(99)), module.counted
 
     def interrupting(*arguments):
         if next(calls) == 5:
             raise KeyboardInterrupt
         return counted(*arguments)
 
-    monkeypatch.setattr(steadiness, "counted", interrupting)
+    monkeypatch.setattr(module, "counted", interrupting)
     with pytest.raises(KeyboardInterrupt) as stopped:
         stability(*arrays(), threads=1)
     assert stopped.value.result.which.equals(expected)
