@@ -1,6 +1,7 @@
 """Fit the numbers that steer the least-squares search, from seeds and counted work. docs/fitting.md explains."""
 
 import argparse
+import logging
 import warnings
 from functools import partial
 from itertools import islice
@@ -30,9 +31,8 @@ _GIVE_UP = 3.0  # times a problem's work under the present constants
 
 
 def fit_network(args: argparse.Namespace) -> None:
-    for weights, nodes in rebuild.rebuild(args.seed, args.rounds, [read(path) for path in args.tables]):
-        np.savetxt(args.output, weights, "%.3f")
-        print(f"Fitted to {nodes} nodes.", flush=True)
+    weights = rebuild.rebuild(args.seed, args.rounds, args.finals, [read(path) for path in args.tables])
+    np.savetxt(args.output, weights, "%.3f")
 
 
 def install(args: argparse.Namespace) -> None:
@@ -94,6 +94,7 @@ def main() -> None:
     building = command("network", fit_network, "build a branching network from a simple rule")
     building.add_argument("output", type=Path, help="the file for its weights")
     building.add_argument("--rounds", nargs="+", type=int, default=[40, 160, 300, 400], help="trees in each round")
+    building.add_argument("--finals", type=int, default=100, help="searches that choose among the last fits")
     comparing = command("compare", compare, "count the work of other networks beside the present one's")
     comparing.add_argument("weights", nargs="*", type=Path, help="files that `network` wrote")
     comparing.add_argument("--rules", action="store_true", help="the simple rules too")
@@ -110,6 +111,7 @@ def main() -> None:
         fitting.add_argument("--tables", nargs="+", type=Path, default=[], help="CSV files, with the response first")
     args = parser.parse_args()
     warnings.simplefilter("ignore", fs.FastSubsetWarning)
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
     args.run(args)
 
 

@@ -55,9 +55,10 @@ def test_a_simple_rule_as_weights_chooses_the_largest_of_its_trait(trait):
 
 def test_a_rebuild_depends_on_its_seed_and_not_on_the_clock_or_the_present_weights(monkeypatch):
     monkeypatch.setattr(rebuild, "WORKS", (3e5, 1e6))
+    monkeypatch.setattr(rebuild, "FINAL_WORKS", (3e5, 1e6))
 
     def built(seed):
-        return list(rebuild.rebuild(seed, [3, 3]))[-1][0]
+        return rebuild.rebuild(seed, [3, 3], 2)
 
     first = built(0)
     assert not np.array_equal(built(1), first)
