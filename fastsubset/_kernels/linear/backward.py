@@ -36,6 +36,7 @@ from .rating import branching_term
 from .relax import relax
 from .update import decouple_terms, pool
 
+# `python -m benchmarks.branching constants` fits these.
 FINISH_BEFORE = 2.0  # a forward finish is taken if it costs fewer nodes than this
 FINISH_AFTER = 9.0  # or, once the bound has failed, than this
 FINISH_PER_GAP = 0.1  # and more, for each free column and unit of gap

@@ -38,6 +38,8 @@ from .update import pool
 # The rows of Node.guess: a, the three columns of V, and what the rest of a column's term adds to its pull and tangle.
 A, V1, V2, V3, OTHER_PULL, OTHER_TANGLE = range(6)
 
+# `python -m benchmarks.branching constants` fits these.
+FIRST_V = 0.25  # the scale of V before any sweep
 STEP = 0.8  # damps the update of a
 CASCADE = 0.45  # how much of an earlier column's step the later ones in the same lanes allow for
 LEAST_TANGLE = 0.006  # keeps every weight above 1
@@ -54,7 +56,7 @@ def start_guess(node: Node, relaxation: Relaxation) -> None:
     for index in range(node.head.free):
         plane(node, A)[index] = plane(node, OTHER_PULL)[index] = plane(node, OTHER_TANGLE)[index] = 0.0
         for row in range(3):
-            plane(node, V1 + row)[index] = 0.25 * relaxation.seeds[row * node.width + index]
+            plane(node, V1 + row)[index] = FIRST_V * relaxation.seeds[row * node.width + index]
 
 
 @kernel

@@ -1,7 +1,4 @@
-"""Whether a node that its bounds have not ended should halve its sizes or finish forward, rather than branch.
-
-The constants are fitted to measured search times.
-"""
+"""Whether a node that its bounds have not ended should halve its sizes or finish forward, rather than branch."""
 
 import math
 
@@ -10,6 +7,15 @@ from fastsubset._kernels.tree.layout import Node, Scratch
 
 from .forward import walk_cost
 from .relax import limit_slope
+
+# Rough nanoseconds, once or for each entry of a matrix. `python -m benchmarks.branching constants` fits them.
+COPY_ENTRY_COST = 0.3  # to turn forward: copy the Gram matrix,
+PIVOT_COST = 40.0  # and eliminate each column that is in
+PIVOT_ENTRY_COST = 0.08
+QR_COST = 3000.0  # or, if that would be inaccurate, factorise afresh
+QR_ENTRY_COST = 0.03
+NODE_COST = 700.0  # of a backward node
+NODE_ENTRY_COST = 1.3
 
 
 @kernel
@@ -29,7 +35,7 @@ def finish_cost(node: Node) -> float:
     size, free, room = node.head.size, node.head.free, node.head.high - node.head.size
     if room > 8:
         return math.inf
-    turning = 0.3 * (size + free) ** 2 + size * (40.0 + 0.08 * (free + 0.5 * size) ** 2)
-    if node.head.rough:  # by QR
-        turning = 3000.0 + 0.03 * node.width * (size + free) * (free + 4 * size)
-    return (turning + walk_cost(free, room)) / (700.0 + 1.3 * free * free)
+    turning = COPY_ENTRY_COST * (size + free) ** 2 + size * (PIVOT_COST + PIVOT_ENTRY_COST * (free + 0.5 * size) ** 2)
+    if node.head.rough:
+        turning = QR_COST + QR_ENTRY_COST * node.width * (size + free) * (free + 4 * size)
+    return (turning + walk_cost(free, room)) / (NODE_COST + NODE_ENTRY_COST * free * free)

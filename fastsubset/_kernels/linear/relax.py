@@ -9,7 +9,7 @@ from fastsubset._kernels.tree.states import narrow
 
 from .bound import estimate, is_majorant, raise_bounds, start_guess, sweep
 
-# These steer the effort only. Gaps and margins are in units of the price of a column.
+# These steer the effort only, and `python -m benchmarks.branching constants` fits them. Gaps and margins are in prices.
 SWEEPS = 24  # at most, per node
 ROOT_SWEEPS = 50  # where there is no parent's guess to start from
 LEAST_SWEEPS = 2  # before a node that looks alive is given up
@@ -20,6 +20,8 @@ MORE_CAUTION = 0.05  # after each W that fails
 TRIM_MARGIN = 0.25  # by which the end of the size range must look dead to be worth a proof
 PRICE_RATE = 0.15
 PRICE_DAMPING = 0.6
+PRICE_FALL = 0.4  # at most, as a share of the price, to bring the size back in range
+PRICE_RISE = 0.6
 PESSIMISM = 0.95  # how far the gap is judged at the ends of the size range, rather than at the relaxation's size
 
 
@@ -69,8 +71,8 @@ def relax(terms: Terms, node: Node, limits: Limits, scratch: Scratch, relaxation
             break
         # The price follows the limits' slope, as far as that leaves the relaxation's size among the live ones.
         rate, slope = PRICE_RATE / (doubts + PRICE_DAMPING), limit_slope(node, scratch)
-        least_price = price * (1.0 + min(max(rate * (relaxed_size - head.high), -0.4), 0.6))
-        most_price = price * (1.0 + min(max(rate * (relaxed_size - head.low), -0.4), 0.6))
+        least_price = price * (1.0 + min(max(rate * (relaxed_size - head.high), -PRICE_FALL), PRICE_RISE))
+        most_price = price * (1.0 + min(max(rate * (relaxed_size - head.low), -PRICE_FALL), PRICE_RISE))
         head.price = max(min(max(slope, least_price), most_price), 1e-30)
         if stop:  # only now, or the price would stand still all down a branch of nodes that take one sweep each
             break
