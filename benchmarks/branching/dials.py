@@ -43,7 +43,7 @@ def _lower(context, builder, kind, value):
         return builder.load(
             builder.inttoptr(context.get_constant(types.uintp, value.cell.ctypes.data), held.as_pointer())
         )
-    return held(kind.cast_python_value(value).item())
+    return held(value)
 
 
 def _homes() -> dict[str, ModuleType]:

@@ -115,7 +115,7 @@ def test_compiled_code_follows_a_dial():
 
 def test_every_constant_can_be_written_back():
     values = dials.present()
-    assert {"FINISH_AFTER", "KICK", "SWEEPS", "bend"} <= set(values)
+    assert {"FINISH_AFTER", "KICK", "NODE_COST", "SWEEPS", "bend"} <= set(values)
     sources = "".join(inspect.getsource(module) for module in (*dials.MODULES, layout))
     assert dials.rewritten(sources, values) == sources
     assert dials.rewritten(sources, dict.fromkeys(values, 777)).count("= 777") == len(values)
