@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         Penalty,
         QAICc,
     )
+    from fastsubset._family.negative_binomial import NegativeBinomial
     from fastsubset._input import Moments
     from fastsubset._results import Comparison, Model, Result, Summary
     from fastsubset._results.averages import Average, Posterior
@@ -48,6 +49,7 @@ __all__ = [
     "GPrior",
     "Model",
     "Moments",
+    "NegativeBinomial",
     "Penalty",
     "Posterior",
     "QAICc",
@@ -69,6 +71,7 @@ __all__ = [
 
 # Loaded on first use, in this order, so that importing the package or asking for --help does not wait for Numba.
 _LAYERS = (
+    "_family.negative_binomial",
     "_criteria",
     "_input",
     "_results",

@@ -20,13 +20,14 @@ try:
 except ImportError as error:
     raise ImportError('fastsubset.sklearn needs scikit-learn 1.6 or later. Install "fastsubset[sklearn]".') from error
 from scipy.sparse import issparse
-from scipy.special import expit, log_expit
 
 from fastsubset._api.selection import select
 from fastsubset._core.checks import choice
 from fastsubset._core.errors import DataError
 from fastsubset._core.problem import Bools, Floats
 from fastsubset._criteria import name_criteria
+from fastsubset._family.base import Family
+from fastsubset._family.families import BINOMIAL, read_family
 from fastsubset._input.data.limits import check_columns
 from fastsubset._input.features import complete_columns, has_labels, sparse_moments
 
@@ -39,10 +40,13 @@ _PASSED_ON = ("min_size", "max_size", "include", "exclude", "groups", "exclusive
 class _BestSubset(BaseEstimator):
     """The parameters and the search that the estimators share."""
 
+    link: str | None = None  # of estimators that were stored without one
+
     def __init__(
         self,
         criterion: Any = None,
         *,
+        link: str | None = None,
         min_size: int | None = None,
         max_size: int | None = None,
         include: Any = None,
@@ -56,6 +60,7 @@ class _BestSubset(BaseEstimator):
         time_limit: float | None = None,
     ) -> None:
         self.criterion = criterion
+        self.link = link
         self.min_size = min_size
         self.max_size = max_size
         self.include = include
@@ -80,7 +85,7 @@ class _BestSubset(BaseEstimator):
         check_consistent_length(validate_data(self, X, skip_check_array=True), y)
         return complete_columns(X, self._labels), y
 
-    def _data(self, X: Any, y: Any, criterion: Any, family: str, weights: dict[str, Floats]) -> dict[str, Any]:
+    def _data(self, X: Any, y: Any, criterion: Any, family: Family, weights: dict[str, Floats]) -> dict[str, Any]:
         """The arguments of select that hold the rows."""
         import pandas as pd
 
@@ -89,14 +94,14 @@ class _BestSubset(BaseEstimator):
 
         if issparse(X):
             check_columns(X.shape[1], "Screen the features first, or merge rare levels with min_frequency.")
-            if family == "gaussian" and not any(value.needs_rows for value in name_criteria(criterion).values()):
+            if not family.needs_rows and not any(value.needs_rows for value in name_criteria(criterion).values()):
                 return {"X": sparse_moments(X, y, weights, named)}
             X = X.toarray()
         return {"X": X if isinstance(X, dict) else named(X), "y": y, **weights}
 
-    def _search(self, X: Any, y: Any, sample_weight: Any, family: str) -> tuple[Floats, float]:
+    def _search(self, X: Any, y: Any, sample_weight: Any, family: Family) -> tuple[Floats, float]:
         """Set the attributes that all the estimators have, and return every column's slope and the intercept."""
-        criterion = "bic" if self.criterion is None else self.criterion
+        criterion = family.criterion if self.criterion is None else self.criterion
         self.result_ = select(
             **self._data(X, y, criterion, family, self._weights(sample_weight, y)),
             criterion=criterion,
@@ -137,6 +142,45 @@ class _BestSubset(BaseEstimator):
         return tags
 
 
+class _AnyFamily(_BestSubset):
+    family: str | Family = "gaussian"  # of estimators that were stored without one
+
+    def __init__(
+        self,
+        criterion: Any = None,
+        *,
+        family: str | Family = "gaussian",
+        link: str | None = None,
+        min_size: int | None = None,
+        max_size: int | None = None,
+        include: Any = None,
+        exclude: Any = None,
+        groups: Mapping[Any, Any] | None = None,
+        exclusive: Any = None,
+        fit_intercept: bool = True,
+        weighting: str = "frequencies",
+        method: str = "exhaustive",
+        threads: int | None = None,
+        time_limit: float | None = None,
+    ) -> None:
+        super().__init__(
+            criterion,
+            link=link,
+            min_size=min_size,
+            max_size=max_size,
+            include=include,
+            exclude=exclude,
+            groups=groups,
+            exclusive=exclusive,
+            fit_intercept=fit_intercept,
+            weighting=weighting,
+            method=method,
+            threads=threads,
+            time_limit=time_limit,
+        )
+        self.family = family
+
+
 class _Predictor(_BestSubset):
     @property
     def coef_names_(self) -> Any:
@@ -157,8 +201,8 @@ class _Predictor(_BestSubset):
         return self.model_.predict(columns, scale="link")
 
 
-class BestSubsetRegressor(RegressorMixin, _Predictor):
-    """Least squares on the subset of the features that is best by a criterion, BIC by default.
+class BestSubsetRegressor(RegressorMixin, _AnyFamily, _Predictor):
+    """Least squares, or another `family`, on the subset of the features that is best by a criterion, BIC by default.
 
     The parameters are those of `fastsubset.select`, with `fit_intercept` for `intercept`. `weighting` names the option
     that `sample_weight` is passed as: "frequencies" or "weights".
@@ -168,18 +212,21 @@ class BestSubsetRegressor(RegressorMixin, _Predictor):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self.coef_, self.intercept_ = self._search(*self._validate(X, y, numeric=True), sample_weight, "gaussian")
+        family = read_family(self.family, self.link)
+        self.coef_, self.intercept_ = self._search(*self._validate(X, y, numeric=True), sample_weight, family)
         return self
 
     def predict(self, X: Any) -> Floats:
-        return self._link(X)
+        """The mean response."""
+        link = self._link(X)
+        return self.model_._origin.family.mean(link)
 
 
 class BestSubsetClassifier(ClassifierMixin, _Predictor):
     """Logistic regression for two classes, on the subset of the features that is best by a criterion.
 
-    It has the parameters and attributes of `BestSubsetRegressor`, and `classes_`. As in `LogisticRegression`, `coef_`
-    has one row and `intercept_` one entry, for the log odds of `classes_[1]`.
+    It has the parameters and attributes of `BestSubsetRegressor`, less `family`, and `classes_`. As in
+    `LogisticRegression`, `coef_` has one row and `intercept_` one entry, for `classes_[1]` on the scale of the `link`.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -194,19 +241,23 @@ class BestSubsetClassifier(ClassifierMixin, _Predictor):
         counted = codes if sample_weight is None else codes[_check_sample_weight(sample_weight, y) != 0]
         if len(np.unique(counted)) == 1:
             raise DataError("The rows hold only one class, so there is nothing to explain. Add rows of the other.")
-        slopes, intercept = self._search(X, codes, sample_weight, "binomial")
+        slopes, intercept = self._search(X, codes, sample_weight, read_family(BINOMIAL, self.link))
         self.coef_, self.intercept_ = slopes[None], np.array([intercept])
         return self
 
     def decision_function(self, X: Any) -> Floats:
         """The log odds of `classes_[1]`."""
-        return self._link(X)
+        link = self._link(X)
+        return link if self.link is None else np.diff(self._logs(link))[:, 0]
 
     def predict_proba(self, X: Any) -> Floats:
-        return expit(np.outer(self.decision_function(X), [-1, 1]))
+        return np.exp(self.predict_log_proba(X))
 
     def predict_log_proba(self, X: Any) -> Floats:
-        return log_expit(np.outer(self.decision_function(X), [-1, 1]))
+        return self._logs(self._link(X))
+
+    def _logs(self, link: Floats) -> Floats:
+        return np.column_stack(BINOMIAL.with_link(self.model_.link).logs(link)[::-1])
 
     def predict(self, X: Any) -> Any:
         second = self.decision_function(X) > 0
@@ -218,48 +269,15 @@ class BestSubsetClassifier(ClassifierMixin, _Predictor):
         return tags
 
 
-class BestSubsetSelector(SelectorMixin, _BestSubset):
+class BestSubsetSelector(SelectorMixin, _AnyFamily):
     """Keeps the features of the model that is best by a criterion.
 
-    It has the parameters of `BestSubsetRegressor`, and the `family` of that model. After `fit`: `support_`, `model_`
-    and `result_`.
+    It has the parameters of `BestSubsetRegressor`. After `fit`: `support_`, `model_` and `result_`.
     """
 
-    def __init__(
-        self,
-        criterion: Any = None,
-        *,
-        family: str = "gaussian",
-        min_size: int | None = None,
-        max_size: int | None = None,
-        include: Any = None,
-        exclude: Any = None,
-        groups: Mapping[Any, Any] | None = None,
-        exclusive: Any = None,
-        fit_intercept: bool = True,
-        weighting: str = "frequencies",
-        method: str = "exhaustive",
-        threads: int | None = None,
-        time_limit: float | None = None,
-    ) -> None:
-        super().__init__(
-            criterion,
-            min_size=min_size,
-            max_size=max_size,
-            include=include,
-            exclude=exclude,
-            groups=groups,
-            exclusive=exclusive,
-            fit_intercept=fit_intercept,
-            weighting=weighting,
-            method=method,
-            threads=threads,
-            time_limit=time_limit,
-        )
-        self.family = family
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._search(*self._validate(X, y, numeric=str(self.family).lower() != "binomial"), sample_weight, self.family)
+        family = read_family(self.family, self.link)
+        self._search(*self._validate(X, y, numeric=not family.has_trials), sample_weight, family)
         return self
 
     def transform(self, X: Any) -> Any:

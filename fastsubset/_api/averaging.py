@@ -60,7 +60,7 @@ def average(
     narrows the models to a largest delta such as 2, a cumulative weight such as "95%", or the window "occam" or
     "strict". Up to 2^30 models are all summed, and more are sampled from `seed` until no inclusion has a Monte Carlo
     error above `tolerance`. Here `method` is "exhaustive" or "sample", to overrule that choice, and `top` only sets
-    the length of the table. Binomial and Poisson models are fitted one by one, up to 2^20 of them.
+    the length of the table. Models of other families than the Gaussian are fitted one by one, up to 2^20 of them.
     """
     request, scope = read_options(options | {"top": TOP if top is None else top}), read_within(within)
     sampling = Sampling(
@@ -68,14 +68,14 @@ def average(
         0 if seed is None else count("seed", seed, 0),
         TOLERANCE if tolerance is None else number("tolerance", tolerance, below=1),
     )
-    name, value = read_criterion(criterion)
+    name, value = read_criterion(request.distribution.criterion if criterion is None else criterion)
     design, setting = prepare_search(X, y, request, {name: value})
     if criterion is None and request.max_size is None:
         refuse_saturation(setting)
     shrinkage = _shrinkage(value, design.problem)
     warn_of_redundancy(design)
     covered, score = _cover(setting, value, shrinkage, scope, sampling, request)
-    if covered.summed is None and len(covered.found.models.size) and not isinstance(design.problem, GlmProblem):
+    if covered.summed is None and len(covered.found.models.size) and not request.distribution.needs_rows:
         covered = with_sums(covered, replace(design.problem, rows=None), shrinkage, score(covered.found.models))
 
     origin, models = origin_of(design, request, covered.found, fitted=False, cap=setting.cap), covered.found.models
@@ -141,10 +141,15 @@ def _cover(
                 return weigh_all(target, request.top, sampling, controls), rule.score
             return reach_level(target, scope.level, sampling, controls), rule.score
     if sampling.wanted:
-        subject = criterion.name if request.family == "gaussian" else f"A {request.family} average"
+        subject = f"A {request.distribution.name} average" if request.distribution.needs_rows else criterion.name
         cause = "A window is found exactly" if scope.delta < float("inf") else f"{subject} cannot be sampled"
         raise UsageError(f"{cause}, so leave out method='sample'.")
     controls = controls.about(
-        problem, setting.cap is not None, family=request.family, criterion=criterion, within=scope.delta, top=None
+        problem,
+        setting.cap is not None,
+        family=request.distribution.label,
+        criterion=criterion,
+        within=scope.delta,
+        top=None,
     )
     return list_models(problem, sizes, rule, scope, controls), rule.score

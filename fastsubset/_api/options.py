@@ -11,7 +11,8 @@ from typing import Any, TypeVar, cast
 from fastsubset._core.checks import choice, count, flag, number, unknown
 from fastsubset._core.clock import OutOfTime, is_running, limit
 from fastsubset._core.errors import UsageError
-from fastsubset._family.families import FAMILIES
+from fastsubset._family.base import Family
+from fastsubset._family.families import read_family
 from fastsubset._search import Controls
 
 MAX_TOP = 10_000
@@ -34,7 +35,9 @@ class Options:
     weights             each row's precision, or its binomial trials: an array, or a column label
     frequencies         how many times each row counts: an array, or a column label
     offset              a known part of the linear predictor: an array, or a column label
-    family              "gaussian", "binomial" or "poisson"
+    family              "gaussian", "binomial", "poisson", "gamma", "quasibinomial", "quasipoisson", or a
+                        NegativeBinomial
+    link                for a binomial response, "logit", "probit" or "cloglog"
     method              "exhaustive", or the inexact "forward", "backward" and "stepwise"
     top                 how many models to keep for each criterion or size
     threads             how many to use; by default one for each core, within a container's quota
@@ -55,7 +58,8 @@ class Options:
     weights: Any = None
     frequencies: Any = None
     offset: Any = None
-    family: str = "gaussian"
+    family: str | Family = "gaussian"
+    link: str | None = None
     method: str = "exhaustive"
     top: int = 1
     threads: int | None = None
@@ -70,9 +74,14 @@ class Options:
         return Controls(**{name: getattr(self, name) for name in _CONTROLS})
 
     @property
+    def distribution(self) -> Family:
+        """The family with its link."""
+        return read_family(self.family, self.link)
+
+    @property
     def design(self) -> dict[str, Any]:
         """The options that say how the data become a problem."""
-        return {name: getattr(self, name) for name in _DESIGN}
+        return {name: getattr(self, name) for name in _DESIGN} | {"family": self.distribution}
 
     @property
     def per_row(self) -> dict[str, Any]:
@@ -102,7 +111,6 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "min_size": partial(count, least=0),
     "max_size": partial(count, least=0),
     "intercept": flag,
-    "family": partial(choice, known=FAMILIES),
     "method": partial(choice, known=METHODS),
     "top": partial(count, least=1, most=MAX_TOP),
     "threads": partial(count, least=1, most=MAX_THREADS),
@@ -115,7 +123,7 @@ _NAMES = tuple(field.name for field in fields(Options))
 # The keywords of some functions alone.
 _OWN = ("criterion", "ridge", "within", "seed", "tolerance", "folds", "repeats", "resamples", "subsample", "replicates")
 _CONTROLS = ("threads", "time_limit", "progress", "executor", "checkpoint")
-_DESIGN = tuple(name for name in _NAMES if name not in {*_CONTROLS, "min_size", "max_size", "method", "top"})
+_DESIGN = tuple(name for name in _NAMES if name not in {*_CONTROLS, "min_size", "max_size", "method", "top", "link"})
 _MISPLACED = {
     "criterion": "subsets takes no criterion. Call best(criterion) on its result, or use select.",
     "ridge": "Only subsets takes ridge, because ridge models have no criteria.",
@@ -138,6 +146,7 @@ def read_options(given: Mapping[str, Any]) -> Options:
         if value is not None:
             checked[name] = _CHECKS[name](name, value) if name in _CHECKS else value
     options = Options(**checked)
+    read_family(options.family, options.link)
     if options.max_size is not None and (options.min_size or 0) > options.max_size:
         raise UsageError(f"min_size={options.min_size} is above max_size={options.max_size}. Change one of them.")
     if options.method != "exhaustive":

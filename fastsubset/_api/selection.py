@@ -25,6 +25,7 @@ from .steps import (
 )
 
 _COMPARED = ("aic", "aicc", "bic", "hqic", "cp", "adjr2", "tic", "icomp", "press")
+_QUASI = ("qaic", "qaicc")
 
 
 @takes_options
@@ -34,10 +35,10 @@ def select(
     """Find the best model by a criterion, or by each of several in one search.
 
     Pass the predictors and the response, or a formula and a frame. The criterion is a name such as "aic", a value
-    such as EBIC(gamma=0.5), or a list of them. The default is "bic".
+    such as EBIC(gamma=0.5), or a list of them. The default is "bic", or "qaic" for a quasi family.
     """
     request = read_options(options)
-    criteria = name_criteria("bic" if criterion is None else criterion)
+    criteria = name_criteria(request.distribution.criterion if criterion is None else criterion)
     design, setting = prepare_search(X, y, request, criteria)
     if criterion is None and request.max_size is None:
         refuse_saturation(setting)
@@ -51,12 +52,12 @@ def compare(
     """Find each criterion's winner, and rate every winner by every criterion.
 
     The arguments are those of select(). By default the criteria are aic, aicc, bic, hqic, cp, adjr2, tic, icomp and
-    press, less those that the data, the family or the method rule out.
+    press, less those that the data, the family or the method rule out. A quasi family has qaic and qaicc.
     """
     request = read_options(options)
     if request.top != 1:
         raise UsageError("A comparison has one winner for each criterion, so leave out top=. select() keeps more.")
-    criteria = name_criteria(_COMPARED if criterion is None else criterion)
+    criteria = name_criteria((_QUASI if request.distribution.quasi else _COMPARED) if criterion is None else criterion)
     if criterion is None:
         criteria = {name: value for name, value in criteria.items() if not _is_ruled_out(value, X, request)}
     design, setting = prepare_search(X, y, request, criteria)
@@ -78,9 +79,9 @@ def subsets(X: Any, y: Any = None, *, ridge: float | None = None, **options: Any
     penalty = 0.0 if ridge is None else number("ridge", ridge, zero=True)
     if penalty and request.method != "exhaustive":
         raise UsageError(f"ridge does not work with method={request.method!r}. Leave one of them out.")
-    if penalty and request.family != "gaussian":
+    if penalty and request.distribution.needs_rows:
         raise UsageError(
-            f"ridge is for least squares, so it does not work with family={request.family!r}. Leave it out."
+            f"ridge is for least squares, so it does not work with family={request.distribution.name!r}. Leave it out."
         )
     design = design_of(X, y, request)
     problem = design.problem
@@ -93,7 +94,7 @@ def subsets(X: Any, y: Any = None, *, ridge: float | None = None, **options: Any
         return Result(origin_of(design, request, found, penalty), found.models, None, steps)
 
     if request.method == "exhaustive":
-        controls = request.controls.about(problem, family=request.family, ridge=penalty or None)
+        controls = request.controls.about(problem, family=request.distribution.label, ridge=penalty or None)
         try:
             result = wrap(best_by_size(problem, sizes, request.top, controls, penalty))
         except Interrupted as stopped:
@@ -108,7 +109,7 @@ def subsets(X: Any, y: Any = None, *, ridge: float | None = None, **options: Any
 
 
 def _is_ruled_out(criterion: BaseCriterion, X: Any, request: Options) -> bool:
-    if request.family not in criterion.families or (criterion.needs_rows and isinstance(X, Moments)):
+    if criterion.ground not in request.distribution.grounds or (criterion.needs_rows and isinstance(X, Moments)):
         return True
     return isinstance(criterion, SelectOnly) and request.method != "exhaustive"
 

@@ -145,7 +145,13 @@ def _add_average(parser: ArgumentParser) -> None:
 def _add_model(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
     names: dict[str, Any] = {"action": "append", "default": [], "metavar": "NAMES"}
-    add("--family", metavar="NAME", help="gaussian (default), binomial or poisson")
+    add(
+        "--family",
+        metavar="NAME",
+        help="gaussian (default), binomial, poisson, gamma, negative_binomial, quasibinomial or quasipoisson",
+    )
+    add("--link", metavar="NAME", help="for a binomial response: logit (default), probit or cloglog")
+    add("--theta", metavar="X", type=float, help="of a negative binomial response")
     add("--include", **names, help="terms that every model holds")
     add("--exclude", **names, help="terms that no model holds")
     add("--factor", **names, help="columns whose values are levels, whatever they look like")

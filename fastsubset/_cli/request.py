@@ -10,6 +10,9 @@ import pandas as pd
 
 from fastsubset._api.options import read_options
 from fastsubset._core.errors import DataError, UsageError
+from fastsubset._family.base import Family
+from fastsubset._family.families import read_family
+from fastsubset._family.negative_binomial import NegativeBinomial
 from fastsubset._input import Moments
 from fastsubset._input.data.messages import listing
 from fastsubset._input.data.table import read_table
@@ -21,7 +24,7 @@ from . import names
 from ._reader import Settings, open_table
 
 _PLAIN = (
-    "family",
+    "link",
     "top",
     "min_size",
     "max_size",
@@ -43,8 +46,8 @@ class Request(NamedTuple):
     predictors: Sequence[str] = ()  # the frame's columns that the terms use
 
     @property
-    def family(self) -> str:
-        return read_options({"family": self.options["family"]}).family
+    def family(self) -> Family:
+        return read_family(self.options["family"], self.options["link"])
 
     def call(self, function: Callable[..., Any], **own: Any) -> Any:
         """Call a function of the library. An error counts rows as the file does."""
@@ -59,8 +62,8 @@ def read_request(args: Namespace, keep_rows: bool = False) -> Request:
 
     A file of several chunks is reduced to its moments as it goes by, unless the caller or a formula needs the rows.
     """
-    options = {name: getattr(args, name) for name in _PLAIN}
-    family = read_options(options).family  # a slip is reported before a large file is read
+    options: dict[str, Any] = {name: getattr(args, name) for name in _PLAIN} | {"family": _family(args)}
+    family = read_options(options).distribution  # a slip is reported before a large file is read
     marks, skipped = tuple(args.missing), tuple(args.skip_rows)
     settings = Settings(args.encoding, args.separator, args.decimal, args.header_row, args.sheet, marks, skipped)
     with open_table(args.file, settings) as table:
@@ -77,7 +80,7 @@ def read_request(args: Namespace, keep_rows: bool = False) -> Request:
 
         chunks = _checked(table.chunks(used, factors, spelled, _coded(recipe)), roles)
         start = list(islice(chunks, 2))
-        if len(start) > 1 and _is_plain(recipe) and family == "gaussian" and not (keep_rows or args.report):
+        if len(start) > 1 and _is_plain(recipe) and not family.needs_rows and not (keep_rows or args.report):
             moments = Moments()
             for chunk in chain(start, chunks):
                 vectors = {role: chunk[name] for role, name in roles.items()}
@@ -88,6 +91,12 @@ def read_request(args: Namespace, keep_rows: bool = False) -> Request:
     data = (args.formula, frame) if args.formula else (frame, recipe.response[0])
     predictors = list(_columns(recipe._replace(response=(), trials=None, offsets=()), header))
     return Request(data, options | constraints._asdict() | roles, frame.index.tolist(), predictors)
+
+
+def _family(args: Namespace) -> Family | str:
+    if (args.theta is not None) != (args.family == NegativeBinomial.name):
+        raise UsageError(f"--family {NegativeBinomial.name} and --theta go together. Give both, or neither.")
+    return (args.family or "gaussian") if args.theta is None else NegativeBinomial(args.theta)
 
 
 def _constraints(args: Namespace, header: list[str]) -> Constraints:
@@ -110,7 +119,7 @@ def _among(constraints: Constraints, kept: set[Hashable]) -> Constraints:
     )
 
 
-def _recipe(args: Namespace, header: list[str], roles: dict[str, str], family: str) -> Recipe:
+def _recipe(args: Namespace, header: list[str], roles: dict[str, str], family: Family) -> Recipe:
     """What the library will make of the request, from the column names alone."""
     if args.formula:
         from fastsubset._input.formula.parsing import parse_formula

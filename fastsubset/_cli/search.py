@@ -22,7 +22,9 @@ def run(args: Namespace) -> None:
     keep_rows = usual or any(value.needs_rows or _has_file_rows(value) for value in values)
     request = read_request(args, keep_rows)
     criteria = [_with_rows(value, request) if _has_file_rows(value) else value for value in values]
-    compilation.announce(usual or any(isinstance(value, ColumnCriterion) for value in values), request.family)
+    compilation.announce(
+        usual or any(isinstance(value, ColumnCriterion) for value in values), request.family.needs_rows
+    )
 
     def search() -> "fs.Result":
         if args.compare or criteria:

@@ -9,8 +9,9 @@ import numpy as np
 
 from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem, Rows
-from fastsubset._family.families import FAMILIES
-from fastsubset._family.problem import GlmProblem
+from fastsubset._family.base import Family, Ground
+from fastsubset._family.families import BY_NAME
+from fastsubset._family.problem import family_of
 from fastsubset._fitting.rank import fit_largest, independent_columns
 from fastsubset._input import Encoder
 
@@ -75,7 +76,7 @@ class Setting:
 
     @property
     def n(self) -> float:
-        return self.problem.n
+        return family_of(self.problem).sample_size(self.problem.n)
 
     @property
     def size(self) -> Floats:
@@ -88,8 +89,8 @@ class Setting:
 
     @property
     def parameters(self) -> Floats:
-        """The coefficients and, for least squares, the variance."""
-        return self.k + (not isinstance(self.problem, GlmProblem))
+        """The coefficients, and any variance or shape."""
+        return self.k + family_of(self.problem).extra_parameters
 
 
 class BaseCriterion(ABC):
@@ -98,18 +99,20 @@ class BaseCriterion(ABC):
     name: str
     deviance_scale = True  # whether exp(-value / 2) is a model's weight
     needs_rows = False
-    families: ClassVar[tuple[str, ...]] = FAMILIES[:1]  # those for which it is defined
+    ground: ClassVar[Ground] = Ground.SQUARES  # it is defined for the families that offer this
 
     @abstractmethod
     def bind(self, setting: Setting) -> Rule:
         """The rule for one problem. Raises a UsageError where the criterion is not defined."""
 
-    def check_family(self, family: str) -> None:
-        if family not in self.families:
-            others = "'aic' or 'bic'" if family == "gaussian" else "'aic', 'bic', 'qaic' or 'tic'"
+    def check_family(self, family: Family) -> None:
+        if self.ground not in family.grounds:
+            *first, last = (name for name, other in BY_NAME.items() if self.ground in other.grounds and not other.quasi)
+            others = ["'aic'", "'bic'"] * (Ground.LIKELIHOOD in family.grounds) or ["'qaicc'"]
+            others += ["'qaic'"] * (Ground.OVERDISPERSION in family.grounds)
             raise UsageError(
-                f"{self.name} is for {' and '.join(self.families)} models, and has no meaning with "
-                f"family={family!r}. Use another criterion, such as {others}."
+                f"{self.name} is for {', '.join(first)}{' and ' * bool(first)}{last} models, and has no meaning with "
+                f"family={family.name!r}. Use another criterion, such as {' or '.join(others)}."
             )
 
     def report(self, scores: Floats) -> Floats:

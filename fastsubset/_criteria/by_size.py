@@ -8,7 +8,7 @@ import numpy as np
 from fastsubset._core.checks import number
 from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import Floats
-from fastsubset._family.families import FAMILIES
+from fastsubset._family.base import Ground
 
 from .base import BaseCriterion, Rule, Setting, explained
 from .counting import with_term_penalty
@@ -22,7 +22,7 @@ class Penalty(BaseCriterion):
 
     c: float
     name = "penalty"
-    families = FAMILIES
+    ground = Ground.LIKELIHOOD
 
     def __post_init__(self) -> None:
         number("c", self.c, zero=True)
@@ -34,7 +34,7 @@ class Penalty(BaseCriterion):
 @dataclass(frozen=True)
 class AIC(BaseCriterion):
     name = "aic"
-    families = FAMILIES
+    ground = Ground.LIKELIHOOD
 
     def bind(self, setting: Setting) -> Rule:
         return penalised(setting, 2 * setting.parameters)
@@ -43,7 +43,7 @@ class AIC(BaseCriterion):
 @dataclass(frozen=True)
 class AICc(BaseCriterion):
     name = "aicc"
-    families = FAMILIES
+    ground = Ground.LIKELIHOOD
 
     def bind(self, setting: Setting) -> Rule:
         K = setting.parameters
@@ -57,7 +57,7 @@ class BIC(BaseCriterion):
 
     prior: Prior | str = "uniform"
     name = "bic"
-    families = FAMILIES
+    ground = Ground.LIKELIHOOD
 
     def __post_init__(self) -> None:
         as_prior(self.prior)
@@ -70,7 +70,7 @@ class BIC(BaseCriterion):
 @dataclass(frozen=True)
 class HQIC(BaseCriterion):
     name = "hqic"
-    families = FAMILIES
+    ground = Ground.LIKELIHOOD
 
     def bind(self, setting: Setting) -> Rule:
         if setting.n <= 1:
@@ -84,7 +84,7 @@ class EBIC(BaseCriterion):
 
     gamma: float = 1.0
     name = "ebic"
-    families = FAMILIES
+    ground = Ground.LIKELIHOOD
 
     def __post_init__(self) -> None:
         number("gamma", self.gamma, zero=True)
@@ -101,7 +101,7 @@ class EBIC(BaseCriterion):
 @dataclass(frozen=True)
 class RIC(BaseCriterion):
     name = "ric"
-    families = FAMILIES
+    ground = Ground.LIKELIHOOD
 
     def bind(self, setting: Setting) -> Rule:
         columns = np.diff(setting.problem.starts)[setting.problem.free].sum()

@@ -8,12 +8,10 @@ import numpy as np
 from fastsubset._core.problem import Floats, Ints
 
 from .base import Setting, Surcharge
-from .rules import Linear, Logarithmic
+from .rules import Penalised
 
 
-def with_term_penalty(
-    setting: Setting, rule: Linear | Logarithmic, penalty: Callable[[Floats, int], Floats]
-) -> Linear | Logarithmic:
+def with_term_penalty(setting: Setting, rule: Penalised, penalty: Callable[[Floats, int], Floats]) -> Penalised:
     """Add penalty(terms held, terms free), which is concave in the first. Each size gets the least that it allows."""
     if not penalty(np.ones(1), 2).any():  # the uniform prior
         return rule

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import Floats, Ints
-from fastsubset._family.families import FAMILIES
+from fastsubset._family.base import Ground
 from fastsubset._fitting.rank import least_rss
 
 from .base import BaseCriterion, Rule, Setting
@@ -37,13 +37,13 @@ class Criterion(BaseCriterion):
 
     k counts the coefficients, with the intercept, and n the rows. f may return inf to rule out a model. It is
     called with arrays if it accepts them, and otherwise once for each model. `name` heads its column in the table.
-    For a binomial or Poisson model, `rss` is the deviance.
+    For other families than the Gaussian, `rss` is the deviance.
     """
 
     f: Callable[[Any, Any, float], Any]
     name: str = "criterion"
     deviance_scale = False
-    families = FAMILIES
+    ground = Ground.DEVIANCE
 
     def __post_init__(self) -> None:
         if not callable(self.f):

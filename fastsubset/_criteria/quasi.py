@@ -7,8 +7,8 @@ import numpy as np
 
 from fastsubset._core.checks import number
 from fastsubset._core.errors import UsageError
-from fastsubset._core.problem import RSS_FLOOR, Floats, Models
-from fastsubset._family.families import BY_NAME
+from fastsubset._core.problem import RSS_FLOOR, Floats, Models, Problem
+from fastsubset._family.base import Ground
 from fastsubset._family.problem import GlmProblem
 from fastsubset._fitting.glm import fit_glms
 
@@ -26,7 +26,7 @@ class QAIC(BaseCriterion):
 
     dispersion: float | None = None
     name = "qaic"
-    families = tuple(BY_NAME)
+    ground = Ground.OVERDISPERSION
 
     def __post_init__(self) -> None:
         if self.dispersion is not None:
@@ -64,8 +64,19 @@ class QAICc(QAIC):
 
 
 def inflated(problem: GlmProblem, criterion: BaseCriterion | None) -> GlmProblem:
-    """With the dispersion under which this criterion chooses."""
+    """With the dispersion under which this criterion chooses. A quasi family has one under any."""
+    if problem.family.quasi and not isinstance(criterion, QAIC):
+        criterion = QAIC()
     return replace(problem, inflation=criterion.dispersion_in(problem) if isinstance(criterion, QAIC) else 1.0)
+
+
+def with_own_dispersion(problem: Problem) -> Problem:
+    """With the dispersion of a quasi family, for models that no quasi criterion chooses."""
+    if not (isinstance(problem, GlmProblem) and problem.family.quasi):
+        return problem
+    ready = inflated(problem, None)
+    ready.memo.update(problem.memo)
+    return ready
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,17 @@
-"""The two shapes that the built-in criteria take as functions of RSS, with their inverses."""
+"""The shapes that the built-in criteria take as functions of RSS, with their inverses."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from fastsubset._core.problem import Floats, Ints
-from fastsubset._family.problem import GlmProblem
+from fastsubset._family.likelihood import LARGEST_EXPONENT, FittedVariance, KnownDispersion, Likelihood
+from fastsubset._family.problem import likelihood_of
 
 from .base import Setting, Surcharge
 
 _ROUNDING = 4 * np.finfo(float).eps
-_LARGEST_EXPONENT = 709.0
+_SOLVED = 1e-11  # far more than the error of an inverse that is found by iteration
 
 
 def _headroom(value: float, offset: Floats) -> Floats:
@@ -47,16 +47,36 @@ class Logarithmic:
         return self.scale * np.log(rss + self.shift) + self.offset[size]
 
     def threshold(self, value: float, size: Ints) -> Floats:
-        exponent = np.minimum(_headroom(value, self.offset[size]) / self.scale, _LARGEST_EXPONENT)
+        exponent = np.minimum(_headroom(value, self.offset[size]) / self.scale, LARGEST_EXPONENT)
         return np.exp(exponent) * (1 + _ROUNDING) - self.shift
 
 
-def penalised(setting: Setting, penalty: Floats) -> Linear | Logarithmic:
-    """-2 log L + penalty[size]."""
-    if isinstance(setting.problem, GlmProblem):
-        return Linear(np.ones_like(penalty), penalty + setting.problem.saturated)
-    n = setting.n
-    return Logarithmic(n, penalty + (n * (math.log(2 * math.pi / n) + 1) - setting.problem.log_weights))
+@dataclass(frozen=True)
+class Rising:
+    """-2 log L + offset[size], for any likelihood. A size that is out of the running has an infinite offset."""
+
+    likelihood: Likelihood
+    offset: Floats
+    surcharge: Surcharge | None = None
+
+    def score(self, rss: Floats, size: Ints) -> Floats:
+        return self.likelihood.of(np.asarray(rss)) + self.offset[size]
+
+    def threshold(self, value: float, size: Ints) -> Floats:
+        return np.maximum(self.likelihood.inverse(_headroom(value, self.offset[size])), 0.0) * (1 + _SOLVED)
+
+
+Penalised = Linear | Logarithmic | Rising
+
+
+def penalised(setting: Setting, penalty: Floats) -> Penalised:
+    """-2 log L + penalty[size], in the simplest shape that the likelihood allows."""
+    match likelihood := likelihood_of(setting.problem):
+        case KnownDispersion(constant):
+            return Linear(np.ones_like(penalty), penalty + constant)
+        case FittedVariance(n, constant):
+            return Logarithmic(n, penalty + constant)
+    return Rising(likelihood, penalty)
 
 
 def positive(values: Floats) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsubset._core.problem import EXACT_FIT, RSS_FLOOR, Bools, Floats, Models
-from fastsubset._family.families import FAMILIES
+from fastsubset._family.base import Ground
 from fastsubset._family.problem import GlmProblem
 from fastsubset._fitting.deletion import HIGH_LEVERAGE, Deletions
 from fastsubset._fitting.linear import spans
@@ -98,7 +98,7 @@ class TIC(ColumnCriterion):
     """Takeuchi's -2 log L + 2 tr(inverse(J) I), over the coefficients and the variance."""
 
     name = "tic"
-    families = FAMILIES
+    ground = Ground.SCORES
     needs_rows = True
 
     def bind_columns(self, setting: Setting) -> ColumnRule:

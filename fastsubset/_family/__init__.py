@@ -1,1 +1,1 @@
-"""The families of models, and the problem of one that is not least squares."""
+"""The families of models, one to a file. base.py says what the other layers may ask of one."""

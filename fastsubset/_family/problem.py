@@ -1,4 +1,4 @@
-"""The numeric problem of a binomial or Poisson regression, and the fits that come back."""
+"""The numeric problem of a family that needs the rows, the fits that come back, and any problem's family."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 
 from fastsubset._core.problem import Bools, Floats, Ints, Problem
 
-from .families import Family
+from .base import Family
+from .families import GAUSSIAN
+from .likelihood import Likelihood
+from .rowwise import RowFamily
 
 
 class Memo(dict[str, Any]):
@@ -21,7 +24,7 @@ class Memo(dict[str, Any]):
 class GlmProblem(Problem):
     """Wherever a model of this problem has an RSS, it is the deviance. The factor only decides rank."""
 
-    family: Family
+    family: RowFamily
     null_deviance: float
     null_intercept: float
     saturated: float  # -2 log L of the saturated model, which a deviance is counted from
@@ -32,6 +35,7 @@ class GlmProblem(Problem):
     unit: float = 1.0  # the share of the null deviance that a good fit leaves, about: 1 for each row
     amounts: bool = False  # the response is not whole, so it has no likelihood and no natural dispersion
     inflation: float = 1.0  # of a result's variances: the dispersion of the quasi criterion that chose its models
+    precisions: Floats | None = None  # see RowFamily.precisions
 
     @property
     def total(self) -> float:
@@ -55,3 +59,28 @@ class GlmFits(NamedTuple):
     root: Floats  # a model's covariance is root @ root.T
     trace: Floats  # of the inverse Hessian times the scores' outer products
     separated: Bools
+    dispersion: (
+        Floats  # its own, by maximum likelihood, or 1 if that is known; the covariance is to be multiplied by it
+    )
+
+
+def family_of(problem: Problem) -> Family:
+    return problem.family if isinstance(problem, GlmProblem) else GAUSSIAN
+
+
+def likelihood_of(problem: Problem) -> Likelihood:
+    if isinstance(problem, GlmProblem):
+        return problem.family.likelihood(problem.saturated, problem.precisions)
+    return GAUSSIAN.likelihood(problem)
+
+
+def pearson_dispersion(problem: Problem) -> float:
+    return problem.dispersion if isinstance(problem, GlmProblem) else math.nan
+
+
+def separates(problem: Problem) -> bool:
+    return isinstance(problem, GlmProblem) and problem.separates
+
+
+def has_likelihood(problem: Problem) -> bool:
+    return not (isinstance(problem, GlmProblem) and (problem.amounts or problem.family.quasi))

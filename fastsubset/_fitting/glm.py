@@ -1,4 +1,4 @@
-"""Exact fits of binomial and Poisson models. Each is made once, in short steps."""
+"""Exact fits of the families that need the rows. Each is made once, in short steps."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,15 +11,16 @@ import numpy as np
 from fastsubset._core.clock import OutOfTime, check, halt_flag, time_left, watched
 from fastsubset._core.errors import DataError
 from fastsubset._core.problem import RSS_FLOOR, Bools, Floats, Models, Problem, Rows
-from fastsubset._family.families import Family
-from fastsubset._family.problem import GlmFits, GlmProblem
-from fastsubset._input.design.response import fractional
+from fastsubset._family.base import Family, fractional
+from fastsubset._family.problem import GlmFits, GlmProblem, likelihood_of
+from fastsubset._family.rowwise import RowFamily
 from fastsubset._kernels.glm.fit import NewtonFits, fit
 from fastsubset._kernels.glm.layout import DEVIANCE, HEAD, SEPARATED, STATUS, TRACE, UNSETTLED
 from fastsubset._kernels.glm.newton import rounding
 from fastsubset._kernels.glm.workspace import new_newton
 
 from .glm_packing import Packed, pack, rescale
+from .information import expected_roots
 from .rank import Fitter
 
 MAX_STEPS = 500
@@ -150,24 +151,30 @@ def fit_glms(problem: GlmProblem, models: Models) -> Iterator[GlmFits]:
                 np.array(fitter.records(models.which[rows], timed=False)), [HEAD, HEAD + k, HEAD + 2 * k]
             )
             columns = source[:, first:].astype(np.int64)
+            roots, separated = roots.reshape(len(rows), k, k), head[:, STATUS] == SEPARATED
+            if not problem.family.canonical:
+                roots = expected_roots(problem, fitter.packed, source.astype(np.int64), beta, roots, separated)
             # From the sample's columns to the problem's.
             change = np.tile(np.eye(size + 1) * problem.weight_sum**0.5, (len(rows), 1, 1))
             change[:, 0, 0], change[:, 0, 1:] = 1.0, shifts[columns]
             change = change[:, :, 1 - first :]
             root = np.zeros((len(rows), size + 1, size + 1))
-            root[:, :, 1 - first :] = change @ roots.reshape(len(rows), k, k).mT / problem.total**0.5
-            coef = (change @ beta[:, :, None])[:, :, 0]
-            yield GlmFits(rows, columns, coef, root, head[:, TRACE], head[:, STATUS] == SEPARATED)
+            root[:, :, 1 - first :] = change @ roots.mT / problem.total**0.5
+            coef = fitter.packed.sign * (change @ beta[:, :, None])[:, :, 0]
+            dispersion = likelihood_of(problem).dispersion(np.maximum(head[:, DEVIANCE], RSS_FLOOR) * problem.total)
+            yield GlmFits(rows, columns, coef, root, head[:, TRACE], separated, dispersion)
 
 
 def glm_problem(problem: Problem, family: Family, thorough: bool = False) -> GlmProblem:
     """The problem of fitting a family to this one's rows. Unless `thorough`, a dear fit of all the terms is skipped."""
     rows = problem.rows
     assert rows is not None
+    assert isinstance(family, RowFamily)
     weights, top = rows.weights * rows.frequencies, rows.offset.max()
     mean = np.average(rows.y, weights=weights, keepdims=True)
-    guess = family.link(mean)[0] - top - np.log(np.average(np.exp(rows.offset - top), weights=weights))
-    scale = float(weights @ rows.y)
+    guess = family.predictor(mean)[0] - top - np.log(np.average(np.exp(rows.offset - top), weights=weights))
+    recast = family.recast(rows)
+    scale = float((recast.weights * rows.frequencies) @ recast.y)
     rough = GlmProblem(
         **{field.name: getattr(problem, field.name) for field in fields(problem)},
         family=family,
@@ -175,13 +182,15 @@ def glm_problem(problem: Problem, family: Family, thorough: bool = False) -> Glm
         null_intercept=float(guess) if problem.intercept else 0.0,
         saturated=-2 * float(rows.frequencies @ family.log_saturated(rows.y, rows.weights)),
         unit=min(float(problem.n) / scale, 1.0),
-        amounts=bool((rows.weights == 1).all() and fractional(rows.y).any()),
+        amounts=bool(family.has_counts and (rows.weights == 1).all() and fractional(rows.y).any()),
+        precisions=family.precisions(rows),
     )
     null, beta = GlmFitter(pack(rough), scale).solve(np.zeros(problem.terms, np.bool_))
     total = float(null.deviance[0])
     if total <= RSS_FLOOR * scale or null.separated[0]:
         raise DataError("The model without terms fits the response exactly, so there is nothing to explain.")
-    ready = replace(rough, null_deviance=total, null_intercept=float(beta[-1]), unit=min(float(problem.n) / total, 1.0))
+    start = recast.sign * float(beta[-1])
+    ready = replace(rough, null_deviance=total, null_intercept=start, unit=min(float(problem.n) / total, 1.0))
     rescale(pack(rough), rough, ready)
     if thorough:
         return _with_largest(ready, rows)
@@ -200,9 +209,10 @@ def _with_largest(problem: GlmProblem, rows: Rows) -> GlmProblem:
         fit, beta = fitter.solve(every)
     except DataError:  # no search depends on it
         return problem
-    eta, share = fitter.predictor(beta), fit.deviance[0] / problem.total
+    packed, share = fitter.packed, fit.deviance[0] / problem.total
+    eta = packed.sign * (fitter.predictor(beta) - packed.sample.offset[: len(rows.y)]) + rows.offset
     squares = (rows.y - problem.family.mean(eta)) ** 2 / np.maximum(problem.family.variance(eta), 1e-300)
-    caution = _CAUTION * (share + problem.unit) + 16 * rounding.py_func(fitter.packed.sample, share)
+    caution = _CAUTION * (share + problem.unit) + 16 * rounding.py_func(packed.sample, share)
     known = replace(
         problem,
         least_deviance=float(max(share - caution, 0.0) * problem.total),

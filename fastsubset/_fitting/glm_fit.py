@@ -1,4 +1,4 @@
-"""The fit of one binomial or Poisson model. A result keeps no rows, so it is made before the search returns."""
+"""The fit of one model by Newton's method. A result keeps no rows, so it is made before the search returns."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ import numpy as np
 
 from fastsubset._core.checks import choice
 from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem
-from fastsubset._family.problem import GlmProblem
+from fastsubset._family.problem import GlmProblem, family_of
 
 from .glm import fit_glms
+from .information import UNBOUNDED
 from .linear import Fit
 
 SCALES = ("response", "link")
-_UNBOUNDED = 1e5  # times the standard error that the size of the data would lead one to expect
 _ENDLESS = 1e10  # the length given to a direction without an estimate, so that a small share of it is unbounded too
 
 
@@ -27,33 +27,35 @@ class Kept(NamedTuple):
     trace: float
     separated: bool
     deviance: float
+    dispersion: float = 1.0
 
 
 Book = Mapping[bytes, Kept]  # by the bytes of a model's `which`
 
 
-def keep_fits(problem: GlmProblem, models: Models) -> Book:
+def keep_fits(problem: Problem, models: Models) -> Book:
+    """Least squares keeps none, since its factor gives them at any time."""
+    if not isinstance(problem, GlmProblem):
+        return {}
     return {
         models.which[row].tobytes(): Kept(
-            columns, coef, root, float(trace), bool(separated), float(models.deviance[row])
+            columns, coef, root, float(trace), bool(separated), float(models.deviance[row]), float(dispersion)
         )
         for part in fit_glms(problem, models)
-        for row, columns, coef, root, trace, separated in zip(*part, strict=True)
+        for row, columns, coef, root, trace, separated, dispersion in zip(*part, strict=True)
     }
 
 
 def on_scale(problem: Problem, eta: Floats, scale: str) -> Floats:
     """Values of the linear predictor, on the "response" or the "link" scale."""
-    if choice("scale", scale, SCALES) == "response" and isinstance(problem, GlmProblem):
-        return problem.family.mean(eta)
-    return eta
+    return family_of(problem).mean(eta) if choice("scale", scale, SCALES) == "response" else eta
 
 
 def is_unbounded(problem: Problem, rows: Floats, variance: Floats) -> Bools:
     """Whether these variances, of combinations of a separated model's coefficients, stand for infinite ones."""
     assert isinstance(problem, GlmProblem)
     usual = rows[:, 0] ** 2 + problem.weight_sum * np.sum(rows[:, 1:] ** 2, axis=1)
-    return np.asarray(variance * problem.total * problem.unit > _UNBOUNDED**2 * usual)
+    return np.asarray(variance * problem.total * problem.unit > UNBOUNDED**2 * usual)
 
 
 def endless_part(problem: Problem, root: Floats) -> Floats:
@@ -61,7 +63,7 @@ def endless_part(problem: Problem, root: Floats) -> Floats:
     assert isinstance(problem, GlmProblem)
     squares = root[:, 0] ** 2 + np.sum(root[:, 1:] ** 2, axis=1) / problem.weight_sum
     length = np.sqrt(squares * problem.total * problem.unit)
-    return np.asarray(root * ((length > _UNBOUNDED) * _ENDLESS / np.maximum(length, 1.0))[:, None])
+    return np.asarray(root * ((length > UNBOUNDED) * _ENDLESS / np.maximum(length, 1.0))[:, None])
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A binomial or Poisson problem as the kernels read it."""
+"""The problem of a family that needs the rows, as the kernels read it."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ import numpy as np
 from fastsubset._core.clock import check
 from fastsubset._core.problem import Floats
 from fastsubset._family.problem import GlmProblem
+from fastsubset._family.rowwise import KernelFamily
 from fastsubset._kernels.glm.layout import FAR, GlmRows
 from fastsubset._kernels.glm.newton import EPSILON
 from fastsubset._kernels.runtime.memory import aligned, round_up
@@ -44,6 +45,8 @@ class Packed(NamedTuple):
     scales: Floats
     records: Records
     source: Uncopied
+    family: KernelFamily  # of the sample, into which the problem's was recast
+    sign: float  # turns the sample's coefficients into the problem's
 
     def load(self) -> None:
         """Copy the columns into the sample, on the clock. The model without terms can be fitted before that."""
@@ -71,41 +74,45 @@ def pack(problem: GlmProblem) -> Packed:
 def rescale(packed: Packed, old: GlmProblem, new: GlmProblem) -> None:
     """Hand the rows on to a problem that differs in its null model."""
     sample = packed.sample._replace(weight=packed.sample.weight * (old.total / new.total))
-    new.memo["packed"] = packed._replace(sample=_with_scales(sample, new), records=Records())
+    new.memo["packed"] = packed._replace(sample=_with_scales(packed._replace(sample=sample), new), records=Records())
 
 
 def _pack(problem: GlmProblem) -> Packed:
-    rows, family, p = problem.rows, problem.family, problem.columns
-    assert rows is not None
-    n, stride = len(rows.y), round_up(len(rows.y))
-    block = aligned((p + 8) * stride).reshape(p + 8, stride)
-    values, (y, weight, trials, offset, saturated, count, link) = block[: p + 1], block[p + 1 :]
+    assert problem.rows is not None
+    X, rows, p = problem.rows.X, problem.family.recast(problem.rows), problem.columns
+    family, n, stride = rows.family, len(rows.y), round_up(len(rows.y))
+    block = aligned((p + 10) * stride).reshape(p + 10, stride)
+    values, (y, weight, trials, offset, saturated, count, link, low, high) = block[: p + 1], block[p + 1 :]
     # Unlike a mean, a median is not drawn to an outlier, and it keeps the zeros of a rare indicator exact.
-    sampled = rows.X[:: max(n // _SAMPLED_ROWS, 1)]
+    sampled = X[:: max(n // _SAMPLED_ROWS, 1)]
     centres = np.partition(sampled, len(sampled) // 2, axis=0)[len(sampled) // 2] * problem.intercept
     scales = problem.scales[:p] / np.sqrt(problem.weight_sum)
     values[p, :n], y[:n], offset[:n], saturated[:n] = 1.0, rows.y, rows.offset, family.conjugate(rows.y)
-    weight[:n], trials[:n] = rows.weights * rows.frequencies / problem.total, rows.weights
-    count[:n] = family.count(rows.y, rows.weights)
+    weight[:n], trials[:n] = rows.weights * problem.rows.frequencies / problem.total, rows.weights
+    count[:n], (low[:], high[:]) = rows.counted, family.reach(y)
     count[count < np.exp(-FAR)] = 0.0
-    link[count > 0] = family.link(count[count > 0])
+    link[count > 0] = family.predictor(count[count > 0])
     owner = np.append(np.repeat(np.arange(problem.terms), np.diff(problem.starts)), problem.terms)
-    shape, arrays = (family.code, n, stride, p, bool(problem.intercept)), (y, weight, trials, offset, saturated)
-    sample = GlmRows._make([*shape, *[0.0] * 8, values.reshape(-1), owner, *arrays, count, link])
-    sample = _with_scales(sample, problem)
-    return Packed(pack_terms(problem), pack_columns(problem), sample, centres, scales, Records(), Uncopied(rows.X))
+    shape = family.code, n, stride, p, bool(problem.intercept)
+    sample = GlmRows._make([*shape, *[0.0] * 8, values.reshape(-1), owner, *block[p + 1 :], family.series])
+    terms, columns = pack_terms(problem), pack_columns(problem)
+    packed = Packed(terms, columns, sample, centres, scales, Records(), Uncopied(X), family, rows.sign)
+    return packed._replace(sample=_with_scales(packed, problem))
 
 
-def _with_scales(sample: GlmRows, problem: GlmProblem) -> GlmRows:
-    """With the numbers that follow from the null model, and the sizes of rounding errors."""
-    start, weight = problem.null_intercept, sample.weight
+def _with_scales(packed: Packed, problem: GlmProblem) -> GlmRows:
+    """The sample with the numbers that follow from the null model, and the sizes of rounding errors."""
+    sample = packed.sample
+    start, weight = packed.sign * problem.null_intercept, sample.weight
     reach = 1 + np.abs(sample.offset) + abs(start)  # the size of what η is summed from
     full = reach + np.abs(sample.link)
     blur = float(4 * EPSILON * np.sqrt(weight @ (sample.count * full**2)))
+    if not packed.family.canonical:  # its loss cancels against the constant
+        blur += float(np.sqrt(4 * EPSILON * weight @ np.abs(sample.saturated)))
     some = slice(0, sample.n, max(sample.n // _SAMPLED_ROWS, 1))
     return sample._replace(
         start=start,
-        variance=float(np.average(problem.family.variance(sample.offset[some] + start), weights=weight[some])),
+        variance=float(np.average(packed.family.information(sample.offset[some] + start), weights=weight[some])),
         typical=float(problem.unit * problem.total / problem.n),
         unit=problem.unit,
         rounding=float(4 * EPSILON * weight @ (1 + np.abs(sample.saturated) + sample.y * reach)),

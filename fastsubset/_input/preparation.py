@@ -9,11 +9,12 @@ import numpy as np
 from fastsubset._core.clock import reading
 from fastsubset._core.errors import DataError, UsageError
 from fastsubset._core.problem import Bools, Floats, Problem
-from fastsubset._family.families import FAMILIES
+from fastsubset._family.base import Family
+from fastsubset._family.families import GAUSSIAN, read_family
 
 from .data.limits import check_columns
 from .data.matrix import Matrix
-from .data.messages import listing, unknown
+from .data.messages import listing
 from .data.table import Table, read_table
 from .data.values import Basis
 from .design.encoder import Encoder, Source, build_encoder
@@ -54,12 +55,11 @@ def prepare(
     weights: Any = None,
     frequencies: Any = None,
     offset: Any = None,
-    family: str = "gaussian",
+    family: Family | str = GAUSSIAN,
     keep_rows: bool = False,
 ) -> Design:
     """Reduce X and y, a formula and a frame, or moments. Warns once if rows have missing values."""
-    if family not in FAMILIES:
-        raise unknown(family, FAMILIES, f"There is no family {family!r}.")
+    family = read_family(family)
     constraints = Constraints(include, exclude, groups, exclusive, hierarchy)
     options = RowOptions(weights, frequencies, offset)
     with reading():
@@ -74,7 +74,7 @@ def _from_rows(
     second: Any,
     constraints: Constraints,
     options: RowOptions,
-    family: str,
+    family: Family,
     intercept: bool,
     keep_rows: bool,
 ) -> Design:
@@ -93,13 +93,13 @@ def _from_rows(
     matrix = Matrix([*pieces, _target(sample, family, recipe.intercept)[:, None]], table.n, sample.kept)
     reduction = reduce_rows(matrix, sample.total_weights, recipe.intercept)
     problem = _problem(reduction, terms, encoder, _RowCounts(matrix.n, sample.n, sample.log_weights))
-    if keep_rows or family != "gaussian":
+    if keep_rows or family.needs_rows:
         problem = replace(problem, rows=sample.rows(Matrix(pieces, table.n, sample.kept)))
     sample.dropped.warn()
     return Design(problem, encoder)
 
 
-def _read_arguments(first: Any, second: Any, options: RowOptions, family: str) -> tuple[Table, Recipe, Any]:
+def _read_arguments(first: Any, second: Any, options: RowOptions, family: Family) -> tuple[Table, Recipe, Any]:
     """The table, what to read from it, and the response if that is not in the table."""
     if isinstance(first, str):
         from .formula.parsing import parse_formula
@@ -112,13 +112,13 @@ def _read_arguments(first: Any, second: Any, options: RowOptions, family: str) -
     return table, *split_columns(table, second, options)
 
 
-def _check_moments_suffice(second: Any, options: RowOptions, family: str, keep_rows: bool) -> None:
+def _check_moments_suffice(second: Any, options: RowOptions, family: Family, keep_rows: bool) -> None:
     if second is not None:
         raise UsageError("Moments already hold the response. Pass them alone.")
     if any(option is not None for option in options):
         raise UsageError("Moments no longer have rows. Pass `weights`, `frequencies` or `offset` to Moments.update.")
-    if family != "gaussian" or keep_rows:
-        need = f"family={family!r}" if family != "gaussian" else "This criterion"
+    if family.needs_rows or keep_rows:
+        need = f"family={family.name!r}" if family.needs_rows else "This criterion"
         raise UsageError(f"{need} needs the rows, which Moments do not keep. Pass X and y instead.")
 
 
@@ -156,22 +156,21 @@ def _check_rows(kept: int, offered: int, dropped: Dropped) -> None:
         raise DataError("The weights, frequencies or trials are all zero. Give some rows a positive one.")
 
 
-def _plan(sample: Sample, effects: dict[Hashable, Effect], terms: TermPlan, intercept: bool, family: str) -> Layout:
+def _plan(sample: Sample, effects: dict[Hashable, Effect], terms: TermPlan, intercept: bool, family: Family) -> Layout:
     values = sample.predictors.values
     factors = seen_factors(values, sample.kept)
     # A label for each row makes a table of counts, if the rows have trials or there is nothing else to choose from.
-    counts = sample.response.trials is not None or (family != "gaussian" and len(effects) == 1 and sample.y.max() > 1)
+    counts = sample.response.trials is not None or (family.has_counts and len(effects) == 1 and sample.y.max() > 1)
     for variable, factor in factors.items():
-        factor.check(variable, np.inf if counts or (family == "binomial" and sample.weights is not None) else sample.n)
+        factor.check(variable, np.inf if counts or (family.has_trials and sample.weights is not None) else sample.n)
     bases = {variable: column for variable, column in values.items() if isinstance(column, Basis)}
     return plan_layout(effects, factors, bases, terms.margins, intercept)
 
 
-def _target(sample: Sample, family: str, intercept: bool) -> Floats:
+def _target(sample: Sample, family: Family, intercept: bool) -> Floats:
     """The column that is factored beside X, on every row of the table."""
-    if family != "gaussian":
-        bound = sample.y[0] == 0 or (family == "binomial" and sample.y[0] == 1)
-        if (bound or sample.offset is None) and np.ptp(sample.y) == 0:
+    if family.needs_rows:
+        if (sample.y[0] in family.ends or sample.offset is None) and np.ptp(sample.y) == 0:
             raise _nothing_to_explain("is constant")
         return sample.response.y
     if sample.offset is not None:  # the difference has the rounding of its operands, which the factor cannot see
@@ -216,7 +215,7 @@ def _problem(reduction: Reduction, terms: TermPlan, encoder: Encoder, totals: _R
         if not np.isfinite(raw).all():
             label = (*encoder.columns, encoder.response)[np.isfinite(raw).argmin()]
             raise DataError(f"Column {label!r}, times the weights, is too large for floating point. Rescale it.")
-        if not varies[-1] and encoder.family == "gaussian":
+        if not varies[-1] and not read_family(encoder.family).needs_rows:
             raise _nothing_to_explain("has only one row" if totals.rows == 1 else "is constant")
     if not _RESPONSE_LENGTHS[0] < lengths[-1] < _RESPONSE_LENGTHS[1]:
         raise DataError("The response is so large or so small that its squares leave floating point. Rescale it.")

@@ -9,7 +9,7 @@ from fastsubset._core.clock import GRACE, SHORT, OutOfTime, stop, uncounted
 from fastsubset._core.findings import Found as Found
 from fastsubset._core.problem import Models, Problem
 from fastsubset._criteria import Rule
-from fastsubset._family.problem import GlmProblem
+from fastsubset._family.problem import GlmProblem, family_of
 from fastsubset._fitting.rank import least_rss
 
 from .engines.engine import Engine
@@ -56,7 +56,7 @@ def find(problem: Problem, sizes: range, goal: Goal, controls: Controls, every_s
         refuse_hopeless(problem, sizes, every_size)
     if controls.time_limit is not None or node_work(problem) >= SHORT:
         compile_for(problem)  # on this thread, where Ctrl-C can stop it
-    if isinstance(problem, GlmProblem):
+    if family_of(problem).needs_rows:
         return run_from_start(problem, sizes, partial(engine_for, problem, sizes), goal, controls)
 
     def build() -> Engine:
@@ -104,7 +104,7 @@ def engine_for(problem: Problem, sizes: range) -> Engine:
 
 def compile_for(problem: Problem) -> None:
     """Compile the kernels of this problem's family."""
-    (compile_glm if isinstance(problem, GlmProblem) else compile_kernels)()
+    (compile_glm if family_of(problem).needs_rows else compile_kernels)()
 
 
 @cache

@@ -8,9 +8,9 @@ from .engines.glm import compile_glm
 from .selection import compile_criteria
 
 
-def is_ready(by_columns: bool, family: str) -> bool:
-    """Whether a search can start without compiling. Other families have their own kernels, as do some criteria."""
-    if family != "gaussian":
+def is_ready(by_columns: bool, needs_rows: bool) -> bool:
+    """Whether a search can start without compiling. Fits to the rows have their own kernels, as do some criteria."""
+    if needs_rows:
         return glm_search.is_compiled()
     return is_compiled() and (not by_columns or scored.is_compiled())
 

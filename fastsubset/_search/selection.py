@@ -27,7 +27,7 @@ from fastsubset._criteria import (
 )
 from fastsubset._criteria.by_columns import Complexity
 from fastsubset._criteria.ties import order_models
-from fastsubset._family.problem import GlmProblem
+from fastsubset._family.problem import GlmProblem, family_of
 
 from .best import Interrupted, best_by_rules, best_by_size, compile_for, compile_kernels, run_from_start, small_problem
 from .eic import estimate_optimism, slopes_of
@@ -113,7 +113,7 @@ def scored_engine(problem: Problem, sizes: range, rule: ColumnRule) -> Engine:
 
 def compile_scored(problem: Problem) -> None:
     """Compile that engine's kernels."""
-    compile_for(problem) if isinstance(problem, GlmProblem) else compile_criteria()
+    compile_for(problem) if family_of(problem).needs_rows else compile_criteria()
 
 
 class _Resampled:

@@ -6,19 +6,19 @@ import numpy as np
 
 from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import Floats, Problem
-from fastsubset._family.problem import GlmProblem
+from fastsubset._family.problem import family_of
 from fastsubset._fitting.packing import cliques
 
 _FEW_SURPLUS = 4  # columns beyond the rows that branching can shed, after which the bounds work
 _WALK_LIMIT = 1e15  # models that would all have to be scored: days on a workstation
 _BOUND_LIMIT = 1e100  # models beyond which no bound has been seen to prove every size
 _FEASIBLE = 1e11  # models that can all be scored in about a minute
-_GLM_COST = 1e4  # of a binomial or Poisson fit, in models of least squares
+_GLM_COST = 1e4  # of a fit to the rows, in models of least squares
 
 
 def size_range(problem: Problem, min_size: int | None, max_size: int | None) -> range:
     """The sizes within the caller's limits. A family that estimates its dispersion needs a row to spare for that."""
-    most = min(problem.columns, math.ceil(problem.n) - problem.intercept - (not isinstance(problem, GlmProblem)))
+    most = min(problem.columns, math.ceil(problem.n) - problem.intercept - family_of(problem).extra_parameters)
     if most < 0:
         raise UsageError("No model leaves a residual degree of freedom. Add rows.")
     if (min_size or 0) > most:
@@ -34,7 +34,7 @@ def refuse_hopeless(problem: Problem, sizes: range, every_size: bool) -> None:
     wide = problem.columns - len(problem.factor) >= _FEW_SURPLUS
     if problem.terms < 50 or not (wide or (every_size and problem.terms > 300)):
         return
-    counts = _least_counts(problem, sizes[-1]) * (_GLM_COST if isinstance(problem, GlmProblem) else 1.0)
+    counts = _least_counts(problem, sizes[-1]) * (_GLM_COST if family_of(problem).needs_rows else 1.0)
     if counts[sizes[0] :].sum() > (_WALK_LIMIT if wide else _BOUND_LIMIT):
         feasible = int(np.searchsorted(np.cumsum(counts), _FEASIBLE)) - 1
         raise UsageError(

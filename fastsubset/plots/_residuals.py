@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastsubset._core.problem import Floats, Ints, Rows
-from fastsubset._family.families import Family
-from fastsubset._family.problem import GlmProblem
+from fastsubset._family.base import Family
 from fastsubset._results import Model
 from fastsubset._results.models.refit import fitted_rows
 
@@ -39,8 +38,8 @@ def diagnostics(
 ) -> "Figure":
     """Panels of residuals, for the data that were searched, passed as to model.diagnostics().
 
-    Least squares has residuals against fitted values, normal quantiles, spread, and leverage. A binomial or Poisson
-    model has the observed against the fitted means, and the residuals, both in bins of the fitted values.
+    Least squares has residuals against fitted values, normal quantiles, spread, and leverage. Any other
+    family has the observed against the fitted means, and the residuals, both in bins of the fitted values.
     """
     canvas.require(model, (Model,), "one model, such as result.best()")
     drawings = residual_panels(model, X, y, weights, frequencies, offset)
@@ -56,8 +55,8 @@ def residual_panels(
 ) -> dict[str, Panel]:
     """What draws each panel, by its title."""
     used, _ = fitted_rows(model._origin, X, y, weights, frequencies, offset)
-    if isinstance(problem := model._origin.problem, GlmProblem):
-        bins = _binned_means(model, problem.family, used)
+    if model._origin.family.needs_rows:
+        bins = _binned_means(model, model._origin.family, used)
         drawings = {"Calibration": partial(_calibration, *bins), "Binned residuals": partial(_binned, *bins)}
     else:
         rows = model.diagnostics(X, y, weights=weights, frequencies=frequencies, offset=offset).rows
@@ -136,7 +135,7 @@ def _binned_means(model: Model, family: Family, rows: Rows) -> tuple[Floats, Flo
     link, shares = model._fit.predict(rows.X) + rows.offset, rows.weights * rows.frequencies
     fitted = family.mean(link)
     bins = _bins(link, rows.frequencies, min(round(model.n**0.5), 40))
-    variance = _means(bins, family.variance(link), shares) / np.bincount(bins, shares)
+    variance = _means(bins, model.dispersion * family.variance(link), shares) / np.bincount(bins, shares)
     return _means(bins, fitted, shares), _means(bins, rows.y, shares), np.sqrt(variance)
 
 

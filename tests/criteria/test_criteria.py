@@ -9,9 +9,10 @@ from oracles.linear import base, correlated
 
 import fastsubset as fs
 from fastsubset._criteria import NAMED, SelectOnly, Setting
+from fastsubset._family.families import GAUSSIAN
 from fastsubset._input import prepare
 
-BY_RSS = [value for value in NAMED.values() if "gaussian" in value.families and not isinstance(value, SelectOnly)]
+BY_RSS = [value for value in NAMED.values() if value.ground in GAUSSIAN.grounds and not isinstance(value, SelectOnly)]
 VALUES = [
     fs.Penalty(0),
     fs.Cp(sigma2=3),

@@ -21,7 +21,7 @@ from fastsubset._search.run.replicates import Replicate
 
 from .folds import plan_folds
 from .series import Report, Series, read_request, read_seed, repeats_search
-from .trial import Trial, Verdict, deviances, search_sizes
+from .trial import Trial, Verdict, search_sizes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,7 +105,7 @@ class CrossValidation(Report):
         columns |= {name: figures(values.tolist()) for name, values in self._measures().items()}
         columns["terms on all the rows"] = [listed(self._model(choice).terms) for choice in self._choices]
         times = f", {self._repeats} times" if self._repeats > 1 else ""
-        error = "squared error" if encoder.family == "gaussian" else "deviance"
+        error = self.result._origin.family.error_label
         heading = f"Mean {error} for {encoder.response} on held-out rows (n = {self.result.n}, {folds} folds{times})"
         notes = [f"Least error: {self._kind} {self.choice}. Smallest within one standard error: {self.choice_1se}."]
         if self._kind == "size" and (short := (self._sizes < self._choices).any(axis=0)).any():
@@ -139,7 +139,7 @@ def cross_validate(
     design, setting = prepare_search(X, y, request, criteria)
     encoder, blocks = design.encoder, factor_blocks(design.encoder)
     rows, places, table = locate_rows(encoder, X, y, **request.per_row)
-    planned = plan_folds(folds, repeats, seed, rows, places, table, request.family == "binomial")
+    planned = plan_folds(folds, repeats, seed, rows, places, table, request.distribution.has_trials)
 
     series = Series(request, controls, design.problem, len(planned), "folds")
     try:
@@ -169,7 +169,8 @@ def cross_validate(
                 f"The rows outside fold {replicate.number} cannot be searched. {error} {remedy}"
             ) from None
         strangers = average_new_levels(test.X, training, blocks)
-        return verdict, (deviances(request.family, test, trial.predict(test.X)) / held.sum(), held.sum(), strangers)
+        loss = request.distribution.held_out(test, trial.predict(test.X))
+        return verdict, (loss / held.sum(), held.sum(), strangers)
 
     verdicts, extras, record = series.run(work, seed, result.proven, every=True)
     losses, held, strangers = map(np.array, zip(*extras, strict=True))

@@ -145,7 +145,7 @@ class Series:
         if reasons:
             warn(f"{len(reasons)} of the {len(values)} {unit} gave no model, and are left out. The first: {reasons[0]}")
         if degenerate := sum(verdict.degenerate for verdict in verdicts):
-            fault = "fits the rows exactly" if request.family == "gaussian" else "separates the rows"
+            fault = request.distribution.degeneracy
             warn(
                 f"In {degenerate} of the {len(good)} {unit} a chosen model {fault}, so it may predict other rows very "
                 "badly. Lower max_size, or merge rare levels."

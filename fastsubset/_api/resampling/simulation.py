@@ -12,12 +12,13 @@ from fastsubset._core.checks import count
 from fastsubset._core.errors import FastSubsetError
 from fastsubset._core.problem import Bools, Floats, Ints, Rows
 from fastsubset._criteria import CriterionLike, name_criteria
+from fastsubset._family.base import Family
 from fastsubset._input.recounting import locate_rows
 from fastsubset._results.show.display import Page, figures, listed
 from fastsubset._search.run.replicates import Replicate
 
 from .series import MAX_SEARCHES, Refusal, Report, Series, read_request, read_seed, repeats_search
-from .trial import Trial, Verdict, deviances
+from .trial import Trial, Verdict
 from .truth import one_by_one, read_truth, with_response
 
 if TYPE_CHECKING:
@@ -105,19 +106,21 @@ def simulate(
 
     Pass the predictors, or a formula and a frame; no response is needed. For new predictors in each replicate, pass in
     place of the data a function that makes them from a NumPy generator. `truth` is the coefficients by label, a fitted
-    model, or a slope for each column. `sigma` is the noise's standard deviation: 1, or the fitted model's. The
-    criteria are "aic" and "bic" by default.
+    model, or a slope for each column. `sigma` is the noise's standard deviation: 1, or the fitted model's. For a
+    gamma or quasi family it is the root of the dispersion. The criteria are "aic" and "bic" by default.
     """
     (request, controls), seed = read_request("simulate", X, options), read_seed(seed)
     replicates = REPLICATES if replicates is None else count("replicates", replicates, 1, MAX_SEARCHES)
-    criteria = name_criteria(("aic", "bic") if criterion is None else criterion)
+    family = request.distribution
+    usual = family.criterion if family.quasi else ("aic", "bic")
+    criteria = name_criteria(usual if criterion is None else criterion)
 
-    sample = _arguments(X, y, np.random.default_rng(seed))
+    sample = _arguments(X, y, family, np.random.default_rng(seed))
     design, setting = prepare_search(sample[0], sample[1], request, criteria)
     if criterion is None and request.max_size is None:
         refuse_saturation(setting)
     warn_of_redundancy(design)
-    known = read_truth(truth, sigma, design, request.family)
+    known = read_truth(truth, sigma, design, family)
 
     def read(data: tuple[Any, Any]) -> Rows:
         return known.expected(one_by_one(locate_rows(design.encoder, *data, **request.per_row)[0]))
@@ -126,13 +129,13 @@ def simulate(
 
     def work(replicate: Replicate) -> tuple[Verdict, Floats]:
         try:
-            rows, new = (read(_arguments(X, y, replicate.rng)) if fresh else fixed for _ in range(2))
+            rows, new = (read(_arguments(X, y, family, replicate.rng)) if fresh else fixed for _ in range(2))
             drawn = known.draw(rows, replicate.rng)
         except FastSubsetError as error:
             raise Refusal(f"The data of replicate {replicate.number} cannot be drawn. {error}") from None
         trial = Trial(design, request, drawn)
         verdict = trial.by_criteria(criteria, replicate.controls)
-        return verdict, deviances(request.family, new, trial.predict(new.X)) / len(new.y)
+        return verdict, family.held_out(new, trial.predict(new.X)) / len(new.y)
 
     verdicts, losses, record = Series(request, controls, design.problem, replicates, "replicates").run(work, seed)
     which, sizes = np.array([one.which for one in verdicts]), np.array([one.size for one in verdicts])
@@ -142,7 +145,7 @@ def simulate(
     return study
 
 
-def _arguments(X: Any, y: Any, rng: np.random.Generator) -> tuple[Any, Any]:
+def _arguments(X: Any, y: Any, family: Family, rng: np.random.Generator) -> tuple[Any, Any]:
     with _DRAWING:
         first, second = (data(rng) if callable(data) else data for data in (X, y))
-    return with_response(first, second)
+    return with_response(first, second, family)

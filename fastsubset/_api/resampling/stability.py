@@ -116,7 +116,7 @@ def stability(
     (request, controls), seed = read_request("stability", X, options), read_seed(seed)
     resamples = RESAMPLES if resamples is None else count("resamples", resamples, 1, MAX_SEARCHES)
     share = None if subsample is None else number("subsample", subsample, below=1)
-    criteria = name_criteria("bic" if criterion is None else criterion)
+    criteria = name_criteria(request.distribution.criterion if criterion is None else criterion)
     if len(criteria) > 1:
         raise UsageError("stability takes one criterion. Call it for each: the same seed gives the same resamples.")
     design, setting = prepare_search(X, y, request, criteria)

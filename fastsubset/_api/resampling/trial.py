@@ -10,12 +10,9 @@ from fastsubset._api.steps import setting_for
 from fastsubset._core.clock import check
 from fastsubset._core.errors import DataError, UsageError
 from fastsubset._core.findings import Found
-from fastsubset._core.problem import EXACT_FIT, Bools, Floats, Ints, Models, Problem, Rows
+from fastsubset._core.problem import Bools, Floats, Ints, Problem, Rows
 from fastsubset._criteria import BaseCriterion
-from fastsubset._family.families import BY_NAME
-from fastsubset._family.problem import GlmProblem
-from fastsubset._fitting.glm import fit_glms, glm_problem
-from fastsubset._fitting.linear import fit_linear
+from fastsubset._fitting.dispatch import for_family, predictors
 from fastsubset._fitting.rank import without_idle_forced
 from fastsubset._input import Design
 from fastsubset._input.recounting import recount
@@ -38,15 +35,14 @@ class Trial:
     """The caller's request, put to other rows with the same columns."""
 
     def __init__(self, design: Design, request: Options, rows: Rows) -> None:
-        if request.family != "gaussian" and rows.y.min() == rows.y.max() and rows.y[0] in _bounds(request.family):
+        family = request.distribution
+        if rows.y[0] in family.ends and rows.y.min() == rows.y.max():
             raise DataError("The response is constant.")
         check()
         problem = replace(recount(design.problem, rows, rows.frequencies), rows=rows)
-        if request.family == "gaussian" and not problem.factor[:, -1].any():
+        if not family.needs_rows and not problem.factor[:, -1].any():
             raise DataError("The response is constant.")
-        problem = without_idle_forced(problem)
-        if request.family != "gaussian":
-            problem = glm_problem(problem, BY_NAME[request.family], thorough=True)
+        problem = for_family(without_idle_forced(problem), family, thorough=True)
         self._problem, self._design, self._request = problem, design, request
 
     def by_criteria(self, criteria: dict[str, BaseCriterion], controls: Controls) -> Verdict:
@@ -78,28 +74,11 @@ class Trial:
 
     def predict(self, X: Floats) -> Floats:
         """Winners by rows: the linear predictor without the offset."""
-        problem, models = self._problem, self._models
-        if not isinstance(problem, GlmProblem):
-            means = []
-            for which, size in zip(*models[:2], strict=True):
-                check()
-                means.append(fit_linear(problem, which, size, 0.0).predict(X))
-            return np.array(means)
-        eta, scaled = np.empty((len(models.size), len(X))), (X - problem.means[:-1]) / problem.scales[:-1]
-        for part in self._fits:
-            for row, columns, coef in zip(part.rows, part.columns, part.coef, strict=True):
-                eta[row] = coef[0] + scaled[:, columns] @ coef[1:]
-        return eta
+        return self._predict(X)
 
     def _verdict(self, found: Found, rows: Ints) -> Verdict:
-        problem = self._problem
-        models: Models = found.models.take(rows)
-        self._models = models
-        if isinstance(problem, GlmProblem):
-            self._fits = list(fit_glms(problem, models))
-            degenerate = any(part.separated.any() for part in self._fits)
-        else:
-            degenerate = bool(models.deviance.min() <= EXACT_FIT * problem.total)
+        models = found.models.take(rows)
+        self._predict, degenerate = predictors(self._problem, models)
         return Verdict(models.which | self._design.problem.forced, models.size, bool(found.proven), degenerate)
 
 
@@ -107,22 +86,6 @@ def search_sizes(problem: Problem, sizes: range, request: Options, controls: Con
     if request.method == "exhaustive":
         return best_by_size(problem, sizes, 1, controls)
     return walk_by_size(problem, sizes, 1, request.method, controls.time_limit)[0]
-
-
-def deviances(family: str, rows: Rows, eta: Floats) -> Floats:
-    """For each row of `eta`, which lacks the offset, the deviance of these rows."""
-    eta = eta + rows.offset
-    with np.errstate(over="ignore", invalid="ignore"):
-        if family == "gaussian":
-            each = (rows.y - eta) ** 2
-        else:
-            kind = BY_NAME[family]
-            each = kind.deviance(rows.y, eta)
-        return np.asarray((np.where(np.isnan(each), np.inf, each) * (rows.weights * rows.frequencies)).sum(axis=1))
-
-
-def _bounds(family: str) -> tuple[int, ...]:
-    return (0, 1) if family == "binomial" else (0,)
 
 
 def _no_model(found: Found, wanted: str) -> UsageError:

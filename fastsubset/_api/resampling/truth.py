@@ -9,7 +9,7 @@ import numpy as np
 from fastsubset._core.checks import number
 from fastsubset._core.errors import DataError, UsageError
 from fastsubset._core.problem import Bools, Floats, Rows
-from fastsubset._family.families import BY_NAME
+from fastsubset._family.base import Family
 from fastsubset._input import Design
 from fastsubset._input.data.messages import unknown
 from fastsubset._input.data.table import read_table
@@ -21,7 +21,7 @@ _MOST_ROWS = 10**7  # once each copy of a row is a row
 
 
 class Truth(NamedTuple):
-    family: str
+    family: Family
     intercept: float
     slopes: Floats  # per design column
     which: Bools  # the terms with a slope, their margins, and the forced ones
@@ -30,29 +30,23 @@ class Truth(NamedTuple):
     def expected(self, rows: Rows) -> Rows:
         """The rows with the true mean as their response."""
         eta = self.intercept + rows.X @ self.slopes + rows.offset
-        return replace(rows, y=eta if self.family == "gaussian" else BY_NAME[self.family].mean(eta))
+        return replace(rows, y=self.family.mean(eta))
 
     def draw(self, rows: Rows, rng: np.random.Generator) -> Rows:
         """From `expected` rows. A weight is a precision, a number of trials, or an exposure."""
-        if self.family == "gaussian":
-            return replace(rows, y=rng.normal(rows.y, self.sigma / np.sqrt(rows.weights)))
-        if self.family == "binomial":
-            if (rows.weights % 1).any():
-                raise DataError("Binomial weights are numbers of trials, so to be simulated they must be whole.")
-            return replace(rows, y=rng.binomial(rows.weights.astype(np.int64), rows.y) / rows.weights)
-        if not (rows.y * rows.weights < 1e18).all():
-            raise DataError("The true means are too large for Poisson counts. The coefficients are on the log scale.")
-        return replace(rows, y=rng.poisson(rows.y * rows.weights) / rows.weights)
+        return replace(rows, y=self.family.draw(rows.y, rows.weights, self.sigma, rng))
 
 
-def read_truth(given: Any, sigma: Any, design: Design, family: str) -> Truth:
+def read_truth(given: Any, sigma: Any, design: Design, family: Family) -> Truth:
     problem, columns = design.problem, design.encoder.columns
-    if sigma is not None and family != "gaussian":
-        raise UsageError(f"sigma has no meaning with family={family!r}. Leave it out.")
+    has_sigma = family.quasi or family.extra_parameters
+    if sigma is not None and not has_sigma:
+        raise UsageError(f"sigma has no meaning with family={family.name!r}. Leave it out.")
     if isinstance(given, Model):
-        if given.family != family:
-            raise UsageError(f"The true model is {given.family}. Pass family={given.family!r}.")
-        given, sigma = given.coef, given.sigma if sigma is None and family == "gaussian" else sigma
+        if given._origin.family != family:
+            settings = "".join(f", with {name}={value!r}" for name, value in given._origin.family.settings.items())
+            raise UsageError(f"The true model is {given.family}. Pass family={given.family!r}{settings}.")
+        given, sigma = given.coef, given.dispersion**0.5 if sigma is None and has_sigma else sigma
     if isinstance(given, Mapping) or is_from(given, "pandas", "Series"):
         places = {label: place for place, label in enumerate(columns, 1)} | (
             {"Intercept": 0} if problem.intercept else {}
@@ -84,16 +78,18 @@ def _numbers(given: Any, count: int) -> Floats:
     return values
 
 
-def with_response(X: Any, y: Any) -> tuple[Any, Any]:
+def with_response(X: Any, y: Any, family: Family) -> tuple[Any, Any]:
     """The first two arguments of a search. Where they have no response, any one serves to read the predictors."""
     if not isinstance(X, str):
-        return X, np.arange(read_table(X).n) % 2 if y is None else y
+        return X, np.resize(family.examples, read_table(X).n) if y is None else y
     if y is None:
         return X, y
     table, left = read_table(y), X.partition("~")[0].strip()
     if "~" not in X or left in table.positions or (left and not left.isidentifier()):
         return X, y
-    columns = {label: table.raw(label) for label in table.labels} | {left or _RESPONSE: np.arange(table.n) % 2}
+    columns = {label: table.raw(label) for label in table.labels} | {
+        left or _RESPONSE: np.resize(family.examples, table.n)
+    }
     return X if left else _RESPONSE + X, columns
 
 

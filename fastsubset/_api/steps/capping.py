@@ -9,7 +9,7 @@ from fastsubset._api.options import Options
 from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import EXACT_FIT, Problem
 from fastsubset._criteria import Setting
-from fastsubset._family.problem import GlmProblem
+from fastsubset._family.problem import family_of
 from fastsubset._fitting.rank import fit_largest, full_rank, independent_columns, least_rss
 from fastsubset._input import Encoder
 from fastsubset._search import size_range
@@ -48,7 +48,7 @@ def _can_interpolate(problem: Problem, encoder: Encoder) -> bool:
     distinct = len(problem.factor) if len(problem.factor) <= problem.columns else problem.n
     if _spans(problem, min(distinct, problem.n)):
         return not _is_table(problem, encoder)
-    if isinstance(problem, GlmProblem) or least_rss(problem) > EXACT_FIT * problem.total:
+    if family_of(problem).needs_rows or least_rss(problem) > EXACT_FIT * problem.total:
         return False
     largest = fit_largest(problem)
     return bool(largest.size[0] < problem.columns and largest.deviance[0] <= EXACT_FIT * problem.total)
@@ -56,10 +56,10 @@ def _can_interpolate(problem: Problem, encoder: Encoder) -> bool:
 
 def _is_table(problem: Problem, encoder: Encoder | None) -> bool:
     """Whether the rows are counts whose full model is at most saturated. Up to half of the cells may be empty."""
-    rows = problem.rows
-    if not isinstance(problem, GlmProblem) or rows is None or encoder is None:
+    rows, family = problem.rows, family_of(problem)
+    if not family.has_counts or rows is None or encoder is None:
         return False
-    if problem.family.name == "binomial" and rows.weights.max() <= 1:
+    if family.has_trials and rows.weights.max() <= 1:
         return False
     layout = encoder.layout
     variables = {variable for effect in layout.effects.values() for variable in effect}

@@ -7,8 +7,8 @@ from typing import Any
 from fastsubset._api.options import Options
 from fastsubset._core.errors import UsageError
 from fastsubset._criteria import QAIC, BaseCriterion, SelectOnly, Setting
-from fastsubset._family.families import BY_NAME
-from fastsubset._fitting.glm import glm_problem
+from fastsubset._criteria.quasi import with_own_dispersion
+from fastsubset._fitting.dispatch import for_family
 from fastsubset._input import Design, Moments, prepare
 from fastsubset._input.design.response import AMOUNTS, amounts
 
@@ -21,18 +21,18 @@ def design_of(X: Any, y: Any, request: Options, criteria: Collection[BaseCriteri
     quasi = bool(criteria) and all(isinstance(value, QAIC) for value in criteria)
     with amounts(quasi):
         design = prepare(X, y, **request.design, keep_rows=any(value.needs_rows for value in criteria))
-    if request.family == "gaussian":
-        return design
     if quasi and design.encoder.classes is None:  # so that the same rows can be read again
         design = design._replace(encoder=replace(design.encoder, classes=AMOUNTS))
-    needs_dispersion = any(isinstance(value, QAIC) and value.dispersion is None for value in criteria)
-    return design._replace(problem=glm_problem(design.problem, BY_NAME[request.family], needs_dispersion))
+    family = request.distribution
+    needs_dispersion = family.quasi or any(isinstance(value, QAIC) and value.dispersion is None for value in criteria)
+    problem = for_family(design.problem, family, needs_dispersion)
+    return design._replace(problem=problem if quasi else with_own_dispersion(problem))
 
 
 def prepare_search(X: Any, y: Any, request: Options, criteria: Criteria) -> tuple[Design, Setting]:
     """Refuse the criteria that the request rules out, and only then read the data."""
     for name, value in criteria.items():
-        value.check_family(request.family)
+        value.check_family(request.distribution)
         if value.needs_rows and isinstance(X, Moments):
             raise UsageError(f"{name} needs the rows, which Moments do not keep. Pass X and y instead.")
         if isinstance(value, SelectOnly) and request.method != "exhaustive":

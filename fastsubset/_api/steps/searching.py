@@ -8,7 +8,6 @@ from fastsubset._api.options import Options
 from fastsubset._core.clock import overtime
 from fastsubset._core.findings import Found
 from fastsubset._criteria import FIC, Setting
-from fastsubset._family.problem import GlmProblem
 from fastsubset._fitting.glm_fit import keep_fits
 from fastsubset._input import Design
 from fastsubset._results import Origin, Rating, Result, Steps, rate
@@ -31,7 +30,9 @@ def select_by(
     problem, interrupted, steps = design.problem, False, None
     warn_of_redundancy(design)
     if request.method == "exhaustive":
-        controls = request.controls.about(problem, setting.cap is not None, family=request.family, criteria=criteria)
+        controls = request.controls.about(
+            problem, setting.cap is not None, family=request.distribution.label, criteria=criteria
+        )
         found, columns, interrupted = select_models(setting, criteria, request.top, controls)
         ratings: Ratings = {name: Rating(value, *columns[name]) for name, value in criteria.items()}
     else:
@@ -61,10 +62,10 @@ def interrupt_with(result: object) -> KeyboardInterrupt:
 def origin_of(
     design: Design, request: Options, found: Found, ridge: float = 0.0, fitted: bool = True, cap: int | None = None
 ) -> Origin:
-    """It has no rows, so binomial and Poisson models are fitted now, if `fitted`."""
+    """It has no rows, so models that need them are fitted now, if `fitted`."""
     problem = design.problem if design.problem.rows is None else replace(design.problem, rows=None)
     origin = Origin(problem, design.encoder, request.method, bool(found.proven), float(found.gap), ridge, cap=cap)
-    if fitted and isinstance(design.problem, GlmProblem):
+    if fitted:
         with overtime():
             return origin._replace(fits=keep_fits(design.problem, found.models))
     return origin

@@ -3,7 +3,7 @@
 from fastsubset._core.clock import OutOfTime, limit, time_left
 from fastsubset._core.errors import UsageError, warn
 from fastsubset._core.problem import EXACT_FIT
-from fastsubset._family.problem import GlmProblem
+from fastsubset._family.problem import separates
 from fastsubset._fitting.rank import redundant_terms
 from fastsubset._input import Design
 from fastsubset._results import Origin, Result
@@ -30,13 +30,13 @@ def warn_of_redundancy(design: Design) -> None:
 
 def warn_of_separation(origin: Origin) -> None:
     """Once the models have their fits."""
-    if not isinstance(origin.problem, GlmProblem) or not origin.fits:
+    if not origin.fits:
         return
     if count := sum(fit.separated for fit in origin.fits.values()):
         where = f"{count} of the models found"
         effect = "They are ranked by their limiting deviance and flagged as `separated`; do not interpret those "
         effect += "coefficients"
-    elif origin.problem.separates:
+    elif separates(origin.problem):
         where, effect = "the model of all the terms", "None of the models found is affected"
     else:
         return
@@ -54,7 +54,10 @@ def check_result(result: Result, wanted: str) -> None:
             raise UsageError(f"No model {wanted}. Relax them, or add rows.")
         raise UsageError(f"The search ended before it met a model that {wanted}. Relax them, or search for longer.")
     warn_of_separation(result._origin)
-    if result.family == "gaussian" and result._models.deviance.min() <= EXACT_FIT * result._origin.problem.total:
+    if (
+        result._origin.family.extra_parameters
+        and result._models.deviance.min() <= EXACT_FIT * result._origin.problem.total
+    ):
         message = (
             "A model fits the response exactly, so its criteria and standard errors only reflect rounding. "
             "Check whether a predictor was computed from the response."

@@ -58,7 +58,7 @@ def _data(result: Result | Average, request: Request, args: Namespace) -> Iterat
     facts = {
         "Source": source,
         "Formula" if args.formula else "Response": args.formula or encoder.response,
-        "Family": encoder.family,
+        "Family": result._origin.family.label,
         "Rows": f"{len(frame):,} read, {incomplete:,} with missing values; n = {result.n:,}",
         "Terms": f"{len(encoder.terms):,} candidates",
         "Options": " ".join(_options(args)) or "the defaults",
@@ -146,6 +146,6 @@ def _residuals(names: str, model: Model, request: Request) -> Iterator[str]:
         return mark(ax, model)
 
     yield text("h2", f"Residuals of the best by {names}")
-    if model._origin.encoder.family == "gaussian":
+    if not model._origin.family.needs_rows:
         yield text("p", "Numbers are the file's rows of most influence. The orange line joins local means.", "note")
     yield markup.plots(partial(drawn, draw) for draw in residual_panels(model, X, y).values())

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastsubset._core.errors import DataError, UsageError
 from fastsubset._core.problem import Bools, Floats, Ints, Rows
+from fastsubset._family.base import Family
 from fastsubset._input.data.matrix import Matrix
 from fastsubset._input.data.messages import check_distinct, cite
 from fastsubset._input.data.table import Table, read_table
@@ -38,7 +39,7 @@ class Encoder:
     recipe: Recipe
     layout: Layout
     source: Source
-    family: str
+    family: Family | str
     classes: tuple[Hashable, ...] | None  # the labels of a binomial failure and success
 
     @property
@@ -158,7 +159,7 @@ def build_encoder(
     recipe: Recipe,
     members: dict[Hashable, tuple[Hashable, ...]],
     layout: Layout,
-    family: str = "gaussian",
+    family: Family | str = "gaussian",
     classes: tuple[Hashable, ...] | None = None,
 ) -> Encoder:
     if layout.factors or layout.bases or len(members) < len(layout.effects):

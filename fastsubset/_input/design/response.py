@@ -9,12 +9,11 @@ import numpy as np
 
 from fastsubset._core.errors import DataError
 from fastsubset._core.problem import Floats
+from fastsubset._family.base import Family, not_whole
 from fastsubset._input.data.messages import listing
 from fastsubset._input.data.values import Categories, refuse_rows
 
-_BINOMIAL = "Give 0 and 1, two text labels, two columns of successes and failures, or shares with `weights` as trials."
 AMOUNTS: tuple[Hashable, ...] = ()  # in place of the classes, where the numbers did not have to be whole
-_QUASI = "For amounts that are not counts, select by 'qaic'."
 
 _amounts = ContextVar("amounts", default=False)
 
@@ -37,48 +36,33 @@ class Response(NamedTuple):
 
 def read_response(
     columns: Sequence[np.ndarray | Categories],
-    family: str,
+    family: Family,
     weighted: bool,
     classes: tuple[Hashable, ...] | None = None,
 ) -> Response:
     """Check the family's range on every row that has a value. `classes` are those of an earlier fit."""
-    whole = classes != AMOUNTS and not _amounts.get()
+    whole = classes != AMOUNTS and not _amounts.get() and not family.quasi
     first = columns[0]
-    if isinstance(first, Categories) and family == "binomial" and len(columns) == 1:
+    if isinstance(first, Categories) and family.has_trials and len(columns) == 1:
         return _from_labels(first, classes)
     numbers = [_numbers(column, family) for column in columns]
     y = numbers[0]
-    if len(numbers) == 2 and family == "binomial":
+    if len(numbers) == 2 and family.has_trials:
         return _from_counts(numbers[0], numbers[1], whole)
     if len(numbers) > 1:
         raise DataError(
             f"The response has {len(numbers)} columns. Give one, or successes and failures with family='binomial'."
         )
-    if family == "binomial":
-        refuse_rows((y < 0) | (y > 1), "The binomial response is outside 0 to 1", _BINOMIAL)
-        if whole and not weighted:
-            _refuse_fractions(y, "The binomial response is neither 0 nor 1", _BINOMIAL)
-    elif family == "poisson":
-        refuse_rows(y < 0, "The Poisson response is negative", "Give counts, or use another family.")
-        if whole and not weighted:
-            remedy = "To model a rate, give the counts, with the log of the exposure as `offset`."
-            _refuse_fractions(y, "The Poisson response is not a whole number", remedy)
+    for fault in family.faults(y, whole and not weighted):
+        refuse_rows(*fault)
     return Response(y)
 
 
-def _numbers(column: np.ndarray | Categories, family: str) -> Floats:
+def _numbers(column: np.ndarray | Categories, family: Family) -> Floats:
     if isinstance(column, Categories):
-        remedy = "." if family == "binomial" else ", or use family='binomial' for two labels."
+        remedy = "." if family.has_trials else ", or use family='binomial' for two labels."
         raise DataError(f"The response holds the labels {listing(column.levels)}. Convert it to numbers{remedy}")
     return column[:, 0].astype(float, copy=False)
-
-
-def fractional(values: Floats) -> np.ndarray:
-    return np.abs(values - np.rint(values)) > 1e-9 * np.maximum(values, 1.0)
-
-
-def _refuse_fractions(values: Floats, complaint: str, remedy: str) -> None:
-    refuse_rows(fractional(values), complaint, f"{remedy} {_QUASI}")
 
 
 def _from_counts(successes: Floats, failures: Floats, whole: bool) -> Response:
@@ -86,7 +70,7 @@ def _from_counts(successes: Floats, failures: Floats, whole: bool) -> Response:
         remedy = "The two columns are the counts of successes and of failures."
         refuse_rows(counts < 0, f"The number of {name} is negative", remedy)
         if whole:
-            _refuse_fractions(counts, f"The number of {name} is not whole", remedy)
+            refuse_rows(*not_whole(counts, f"The number of {name} is not whole", remedy))
     trials = successes + failures
     return Response(successes / np.where(trials == 0, 1.0, trials), trials)
 

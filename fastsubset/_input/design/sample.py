@@ -7,6 +7,8 @@ import numpy as np
 
 from fastsubset._core.errors import DataError, UsageError, warn
 from fastsubset._core.problem import Bools, Floats, Ints, Rows
+from fastsubset._family.base import Family
+from fastsubset._family.families import read_family
 from fastsubset._input.data.matrix import Matrix, Picked, Piece
 from fastsubset._input.data.messages import cite
 from fastsubset._input.data.table import Table, read_table
@@ -163,7 +165,7 @@ def read_sample(
     recipe: Recipe,
     y: Any,
     options: RowOptions,
-    family: str = "gaussian",
+    family: Family | str = "gaussian",
     classes: tuple[Hashable, ...] | None = None,
 ) -> Sample:
     """Rows with a missing value or no weight are left out. `y` is used unless it is None."""
@@ -199,7 +201,7 @@ def read_sample(
         successes = _numeric(columns[0], "The response")[:, None]
         refuse_rows((successes > trials)[:, 0], "There are more successes than trials", "Correct that row.")
         columns = [successes, trials - successes]
-    response = read_response(columns, family, "weights" in numbers, classes)
+    response = read_response(columns, read_family(family), "weights" in numbers, classes)
     if response.trials is not None:
         numbers["weights"] = numbers.get("weights", 1.0) * response.trials
 

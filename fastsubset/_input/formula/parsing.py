@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from fastsubset._core.errors import UsageError
+from fastsubset._family.base import Family
 from fastsubset._input.data.messages import check_distinct, cite, clip
 from fastsubset._input.data.table import Table
 from fastsubset._input.design.recipe import Derived, Recipe, Variable
@@ -17,7 +18,7 @@ from .scope import Scope
 from .syntax import Token, parse_expression, spelling, tokens
 
 
-def parse_formula(formula: str, table: Table, options: RowOptions, family: str) -> Recipe:
+def parse_formula(formula: str, table: Table, options: RowOptions, family: Family) -> Recipe:
     scope = Scope(table)
     reader = _Reader(scope)
     try:
@@ -61,7 +62,7 @@ class _Reader:
         self.scope = scope
         self.expressions: dict[str, Expression] = {}
 
-    def response(self, code: str, family: str, weighted: bool) -> tuple[tuple[Variable, ...], Variable | None]:
+    def response(self, code: str, family: Family, weighted: bool) -> tuple[tuple[Variable, ...], Variable | None]:
         """The left side, which is arithmetic, except that a binomial one may be two counts. Also the trials."""
         code = code.strip()
         if code in self.scope.labels or re.fullmatch(r"\w+", code):
@@ -70,10 +71,10 @@ class _Reader:
         if isinstance(node, ast.Set) and len(node.elts) == 1:  # formulaic's {...}
             return (self._variable(node.elts[0]),), None
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
-            if family != "binomial":
+            if not family.has_trials:
                 raise UsageError("A formula has one response. To model a sum, write it as I(a + b).")
             return (self._variable(node.left), self._variable(node.right)), None
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div) and family == "binomial" and not weighted:
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div) and family.has_trials and not weighted:
             return (self._variable(node.left),), self._variable(node.right)
         return (self._variable(node, code),), None
 

@@ -1,1 +1,1 @@
-"""The kernels for binomial and Poisson models. Throughout, a deviance is a share of the null model's."""
+"""The kernels for the families that need the rows. Throughout, a deviance is a share of the null model's."""

@@ -1,31 +1,36 @@
 """Lower bounds on the deviance, by duality.
 
-Since b(η) ≥ μη − A(μ), any means μ within the family's range that meet a model's score equations X'(μ − y) = 0 give
+A row's loss is at least sη − ℓ*(s) for any slope s, where ℓ* is its convex conjugate. So any slopes that the losses can
+have, and that meet a model's score equations X's = 0, give
 
-    deviance ≥ 2 Σ (A(y) − A(μ) + offset (μ − y))
+    deviance ≥ 2 Σ (offset s − ℓ*(s))
 
-for that model and all its submodels, whatever their coefficients, infinite ones included. The means that a weighted
-least-squares step predicts meet those equations, whatever its weights and however far it is from convergence. Means
+for that model and all its submodels, whatever their coefficients, infinite ones included. The slopes that a weighted
+least-squares step predicts meet those equations, whatever its weights and however far it is from convergence. Slopes
 out of range give no bound, so a fit that goes wrong costs time, never the winner.
+
+A slope is kept as y + s and called a mean, which it is under a canonical link.
 """
 
 from fastsubset._kernels.runtime.compile import kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, store, total, zeros
 from fastsubset._kernels.runtime.memory import Pointer
 
-from .families import ceiling, conjugate, respond
+from .families import conjugate, is_canonical, respond
 from .layout import GlmRows, Newton
 
 
 @kernel
 def overshoot(sample: GlmRows, newton: Newton, mean: Pointer, variance: Pointer) -> tuple[float, float]:
     """As the means move by variance * change: the largest share of its room that a row uses, and the curvature."""
-    worst, curvature, top = zeros(mean), zeros(mean), ceiling(sample.family)
+    worst, curvature = zeros(mean), zeros(mean)
     for row in range(0, sample.stride, DOUBLES):
         here, move = load(mean, row), load(variance, row) * load(newton.change, row)
-        down, up = (0.0 - move) / here, move / (top - here)  # 0/0 for a row that is left out
+        # 0/0 for a row that is left out
+        down, up = (0.0 - move) / (here - load(sample.low, row)), move / (load(sample.high, row) - here)
         worst = larger(down, larger(up, worst))
-        curvature += larger(load(sample.weight, row) * move * (up - down), 0.0)
+        stiffness = up - down if is_canonical(sample.family) else load(newton.change, row)
+        curvature += larger(load(sample.weight, row) * move * stiffness, 0.0)
     store(newton.first, 0, worst)
     largest = 0.0
     for lane in range(DOUBLES):
@@ -40,8 +45,8 @@ def dual_bound(sample: GlmRows, newton: Newton, mean: Pointer, variance: Pointer
     for row in range(0, sample.stride, DOUBLES):
         moved = load(mean, row) + length * load(variance, row) * load(newton.change, row)
         shift = load(sample.offset, row) * (moved - load(sample.y, row))
-        sums += load(sample.weight, row) * (load(sample.saturated, row) - conjugate(sample.family, moved) + shift)
-    newton.progress[0].work += 1.2 * sample.stride
+        sums += load(sample.weight, row) * (load(sample.saturated, row) - conjugate(sample, row, moved) + shift)
+    newton.progress[0].work += (1.2 if is_canonical(sample.family) else 25.0) * sample.stride
     return 2.0 * total(sums)
 
 
@@ -50,7 +55,10 @@ def near_bound(sample: GlmRows, newton: Newton) -> float:
     """A bound from the means of the fit's next step, which must be in range, whose terms do not grow with the counts.
 
     Theirs equals the fit's deviance less twice their divergence from its means, and Pearson's X² exceeds a divergence.
+    That holds for a canonical link.
     """
+    if not is_canonical(sample.family):
+        return 0.0
     sums = zeros(newton.eta)
     for row in range(0, sample.stride, DOUBLES):
         _, residual, variance = respond(sample, row, load(newton.eta, row))

@@ -10,6 +10,7 @@ from fastsubset._kernels.runtime.memory import Pointer, at, copy, halted, pointe
 from fastsubset._kernels.tree.layout import IN, Columns, Reflections, Terms
 from fastsubset._kernels.tree.qr import has_idle_term, span, take
 
+from .families import is_canonical
 from .layout import CONVERGED, DEVIANCE, GOING, HEAD, PARKED, SEPARATED, STATUS, TRACE, UNSETTLED, GlmRows, Newton
 from .newton import begin, find_step, recall, restore, rounding, take_step
 from .products import combine
@@ -52,9 +53,13 @@ def take_basis(
 
 @kernel
 def _is_fleeing(sample: GlmRows, newton: Newton) -> bool:
-    """Whether the step takes some row far. On its way to infinity, a row's η moves by 1 or more in every step."""
+    """Whether the step takes some row far. On its way to infinity, a row's η moves by 1 or more in every step.
+
+    In the thinner tails of other links it moves by as little as 1/35.
+    """
+    far = 0.5 if is_canonical(sample.family) else 0.01
     for row in range(sample.n):  # noqa: SIM110
-        if abs(newton.change[row]) > 0.5 + 1e-3 * abs(newton.eta[row]):
+        if abs(newton.change[row]) > far + 1e-3 * abs(newton.eta[row]):
             return True
     return False
 

@@ -30,7 +30,7 @@ PROGRESS = np.dtype(
 class GlmRows(NamedTuple):
     """The rows, padded to whole lanes with rows of no weight."""
 
-    family: int
+    family: int  # the code of their loss
     n: int  # without the padding
     stride: int
     p: int  # column p is the intercept's
@@ -52,6 +52,9 @@ class GlmRows(NamedTuple):
     saturated: Pointer  # A(y)
     count: Pointer  # y, or a binomial row's share of its rarer outcome
     link: Pointer  # of that; 0 where it is 0
+    low: Pointer  # the ends of the range of a "mean": y plus the slope of the row's loss
+    high: Pointer
+    series: Pointer  # see KernelFamily.series
 
 
 class Newton(NamedTuple):
@@ -72,8 +75,8 @@ class Newton(NamedTuple):
     recipes: Pointer  # per REPLACED column: how much of each earlier one was taken from it
     eta: Pointer  # per row
     change: Pointer  # of eta, by the step
-    mean: Pointer
-    variance: Pointer  # what the step takes it to be
+    mean: Pointer  # y plus the slope of the loss; under a canonical link, the mean
+    variance: Pointer  # what the step takes its curvature to be
     weight: Pointer  # that, times the row's weight
     recalled: Pointer  # 1 for a row that stays in the steps although it is negligible
     spare: Pointer  # the REPLACED columns, and after the last column the working residual

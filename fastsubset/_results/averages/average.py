@@ -11,7 +11,6 @@ import numpy as np
 from fastsubset._core.checks import choice
 from fastsubset._core.findings import Chains, Pooled
 from fastsubset._core.problem import Floats
-from fastsubset._family.problem import GlmProblem
 from fastsubset._fitting.glm_fit import SCALES
 from fastsubset._input.data.messages import unknown
 from fastsubset._results.models.intervals import is_for_new_response, t_quantile, with_interval
@@ -112,6 +111,11 @@ class Average(Listing):
         return labelled(self._fit.se, self._fit.labels, "se")
 
     @property
+    def dispersion(self) -> float:
+        """The weighted mean of the models' dispersions."""
+        return float(self._pooled.variance)
+
+    @property
     def conditional_coef(self) -> "pd.Series[float]":
         """The average over the models that hold the term; NaN if none does."""
         return labelled(self._fit.conditional_mean, self._fit.labels, "conditional_coef")
@@ -201,8 +205,8 @@ class Average(Listing):
         rows = fit.rows(encoder.transform(new, self._pooled.inclusion > 0))
         problem, offsets = self._origin.problem, encoder.offset(new, offset)
         mean = link = rows @ self._pooled.mean + offsets
-        if choice("scale", scale, SCALES) == "response" and isinstance(problem, GlmProblem):
-            mean = self._mixture.mean_response(rows, offsets, problem.family.mean)
+        if choice("scale", scale, SCALES) == "response" and self._origin.family.needs_rows:
+            mean = self._mixture.mean_response(rows, offsets, self._origin.family.mean)
         if interval is None:
             return mean
         variance = fit.variance(rows)
@@ -217,6 +221,7 @@ class Average(Listing):
         document: dict[str, Any] = {
             "response": encoder.response,
             "family": self.family,
+            **self._origin.family.settings,
             "n": self.n,
             "criterion": self.criterion,
             "size_cap": self.size_cap,

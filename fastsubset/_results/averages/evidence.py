@@ -32,12 +32,12 @@ def model_of(table: Result, which: Bools, role: str = "The model") -> Model:
         "has an interaction without its margins": orphans.any(),
         "has terms that exclude each other": which[problem.clashes].all(axis=1).any(),
         "has a term that adds nothing to its others": not valid[0],
-        "leaves no residual degree of freedom": table.family == "gaussian" and spare <= 0,
+        "leaves no residual degree of freedom": spare <= 0 < origin.family.extra_parameters,
     }
     for fault, present in faults.items():
         if present:
             raise UsageError(f"{role}, of {listed(origin.terms(which))}, {fault}. Take a model from the table instead.")
-    if table.family != "gaussian":
+    if origin.family.needs_rows:
         if which.tobytes() not in origin.fits:
             raise UsageError(
                 f"{role}, of {listed(origin.terms(which))}, is not among those that this average keeps, and it has no "

@@ -1,4 +1,4 @@
-"""Averages of binomial and Poisson models. The fits that an average may need later are made while it has the rows."""
+"""Averages of models that need the rows. The fits that an average may need later are made while it has them."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -36,19 +36,21 @@ class GlmEstimator:
 
     def estimate(self, models: Models) -> Iterator[Estimates]:
         if self.problem.rows is not None:
-            yield from (self._estimates(*part[:4], part.separated) for part in fit_glms(self.problem, models))
+            yield from (self._estimates(*part[:4], *part[5:]) for part in fit_glms(self.problem, models))
             return
         for size in np.unique(models.size):
             rows = np.flatnonzero(models.size == size)
             kept = [self.book[which.tobytes()] for which in models.which[rows]]
-            columns, coef, root, _, separated, _ = map(np.array, zip(*kept, strict=True))
-            yield self._estimates(rows, columns, coef, root, separated)
+            columns, coef, root, _, separated, _, dispersion = map(np.array, zip(*kept, strict=True))
+            yield self._estimates(rows, columns, coef, root, separated, dispersion)
 
-    def _estimates(self, rows: Ints, columns: Ints, coef: Floats, root: Floats, separated: Bools) -> Estimates:
-        places, dispersion = np.insert(columns + 1, 0, 0, axis=1), self.problem.inflation
+    def _estimates(
+        self, rows: Ints, columns: Ints, coef: Floats, root: Floats, separated: Bools, dispersion: Floats
+    ) -> Estimates:
+        places, variance = np.insert(columns + 1, 0, 0, axis=1), dispersion * self.problem.inflation
         endless = endless_part(self.problem, root * separated[:, None, None]) if separated.any() else None
-        variance, df = np.full(len(rows), dispersion), np.full(len(rows), np.inf)
-        return Estimates(rows, places, coef, root * dispersion**0.5, variance, df, endless)
+        df = np.full(len(rows), np.inf)
+        return Estimates(rows, places, coef, root * np.sqrt(variance)[:, None, None], variance, df, endless)
 
 
 def assemble_glm(listed: Result, covered: Covered, problem: GlmProblem, label: str, top: int) -> Average:

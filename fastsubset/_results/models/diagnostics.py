@@ -1,7 +1,7 @@
 """How well a fitted model meets the assumptions of least squares."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,7 @@ from fastsubset._fitting.linear import LinearFit
 from fastsubset._results.show.display import Page, figure
 from fastsubset._results.show.frames import labelled
 
-if TYPE_CHECKING:
-    from .model import Model
+from .fitted import FittedModel
 
 _SHAPIRO_ROWS = 5000  # beyond this its p value is not reliable
 _MAX_LAGS = 10
@@ -58,7 +57,7 @@ class Diagnostics:
         return Page([f"Diagnostics of {self.formula}"], columns, "test", notes)
 
 
-def diagnose(model: "Model", rows: Rows, index: Any) -> Diagnostics:
+def diagnose(model: FittedModel, rows: Rows, index: Any) -> Diagnostics:
     """A row that counts several times is described by one of its copies, and tested as so many rows in a run."""
     fit, df = model._fit, model.df_residual
     fitted = fit.predict(rows.X) + rows.offset
@@ -83,7 +82,7 @@ def diagnose(model: "Model", rows: Rows, index: Any) -> Diagnostics:
     return Diagnostics(model.formula, pd.DataFrame(table, index=index), *_inflation(model), tests)
 
 
-def _inflation(model: "Model") -> tuple["pd.Series[float]", "pd.Series[float]"]:
+def _inflation(model: FittedModel) -> tuple["pd.Series[float]", "pd.Series[float]"]:
     """By column, and by term (Fox and Monette, 1992). An aliased column has inf; the others are found without it."""
     fit, encoder = model._fit, model._origin.encoder
     assert isinstance(fit, LinearFit)

@@ -1,6 +1,5 @@
-"""One fitted binomial or Poisson model."""
+"""One fitted model of a family that needs the rows."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -34,7 +33,7 @@ class GlmModel(Model):
 
     @property
     def dispersion(self) -> float:
-        return self._problem.inflation
+        return self._problem.inflation * self._kept.dispersion
 
     @property
     def sigma(self) -> float:
@@ -59,14 +58,6 @@ class GlmModel(Model):
     def _fit(self) -> GlmFit:
         problem = self._origin.problem
         return GlmFit(problem, np.repeat(self._model.which[0], np.diff(problem.starts)), self._kept.columns, self._kept)
-
-    @property
-    def _error_scale(self) -> float:
-        return math.sqrt(self.dispersion)
-
-    @property
-    def _error_df(self) -> float:
-        return math.inf
 
     def _score_columns(self, criterion: ColumnCriterion, *data: Any) -> float:
         """Only TIC comes here."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from fastsubset._input.data.values import is_from
 from fastsubset._results.record.origin import Origin
 from fastsubset._results.show.frames import label_index
 
-if TYPE_CHECKING:
-    from .model import Model
+from .fitted import FittedModel
 
 _SAME = 1e-6  # data are the same if their sums of squares and products agree to six digits, beyond rounding error
 _MAX_COPIES = 10_000_000
@@ -53,7 +52,7 @@ def fitted_rows(origin: Origin, X: Any, y: Any, weights: Any, frequencies: Any, 
             f"These data have {n:.12g} complete rows, but the model was fitted to {problem.n:.12g}. {remedy}"
         )
     weights = rows.weights * rows.frequencies
-    target = rows.y - rows.offset if origin.encoder.family == "gaussian" else rows.y
+    target = origin.family.target(rows)
     values = (np.column_stack([rows.X, target]) - problem.means) / problem.scales
     varies, noise = problem.factor.any(axis=0), np.append(problem.noise, 0.0)
     noise[-1] = np.finfo(float).eps * abs(problem.means[-1]) * problem.weight_sum**0.5 / problem.scales[-1]
@@ -64,7 +63,7 @@ def fitted_rows(origin: Origin, X: Any, y: Any, weights: Any, frequencies: Any, 
     return FittedRows(**vars(rows), origin=origin, data=data), index
 
 
-def in_statsmodels(model: "Model", rows: FittedRows, index: Any, fit_options: dict[str, Any]) -> Any:
+def in_statsmodels(model: FittedModel, rows: FittedRows, index: Any, fit_options: dict[str, Any]) -> Any:
     import pandas as pd
 
     try:
@@ -80,7 +79,10 @@ def in_statsmodels(model: "Model", rows: FittedRows, index: Any, fit_options: di
             "This model is separated, so some coefficients are infinite and statsmodels cannot find them. "
             "Read its summary(), or choose another model."
         )
-    options, linear = dict(fit_options), model.family == "gaussian"
+    options, family = dict(fit_options), model._origin.family
+    linear = not family.needs_rows
+    if not linear and model.dispersion != 1 and options.get("cov_type", "nonrobust") == "nonrobust":
+        options.setdefault("scale", model.dispersion)
     # statsmodels' least squares has no frequencies, and its covariances over clusters and lags miscount them.
     counted = not linear and str(options.get("cov_type", "nonrobust")).lower() in ("nonrobust", "fixed scale", *POWERS)
     copies = np.arange(len(rows.y)) if counted else _copies(rows)
@@ -93,14 +95,12 @@ def in_statsmodels(model: "Model", rows: FittedRows, index: Any, fit_options: di
 
     design = np.column_stack([np.ones(len(rows.y)), rows.X])[:, model._places]
     X = pd.DataFrame(design, index=index, columns=label_index(model._labels)).drop(columns=list(model.aliased))
-    y = pd.Series(rows.y - linear * rows.offset, index=X.index, name=model._origin.encoder.response).iloc[copies]
+    y = pd.Series(family.target(rows), index=X.index, name=model._origin.encoder.response).iloc[copies]
     weights = rows.weights[copies]
 
     def build(columns: Any, **own: Any) -> Any:
-        if linear:
-            return sm.OLS(y, columns, **own) if (weights == 1).all() else sm.WLS(y, columns, weights=weights, **own)
-        family, frequencies = getattr(sm.families, model.family.title())(), rows.frequencies if counted else None
-        return sm.GLM(y, columns, family, rows.offset[copies], freq_weights=frequencies, var_weights=weights, **own)
+        counts = rows.frequencies if counted else None
+        return family.in_statsmodels(sm, y, columns, rows.offset[copies], weights, counts, **own)
 
     if not linear:
         options.setdefault("start_params", model.coef.drop(list(model.aliased)))

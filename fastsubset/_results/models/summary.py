@@ -1,15 +1,18 @@
 """A fitted model's summary, for a terminal and for a notebook."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from fastsubset._core.problem import RSS_FLOOR
-from fastsubset._family.problem import GlmProblem
+import numpy as np
+
+from fastsubset._core.problem import RSS_FLOOR, Floats
+from fastsubset._criteria import explained
+from fastsubset._family.base import Ground
+from fastsubset._family.problem import has_likelihood, pearson_dispersion
 from fastsubset._results.show.display import Page, figure, listed
 
-if TYPE_CHECKING:
-    from .model import Model
+from .fitted import FittedModel
 
 _OVERDISPERSED = 1.5
 
@@ -27,29 +30,30 @@ class Summary:
         return self._page.html()
 
 
-def summarise(model: "Model", level: float) -> Summary:
+def summarise(
+    model: FittedModel,
+    level: float,
+    p: Callable[[], Floats],
+    bounds: Callable[[float], tuple[Floats, Floats]],
+    score: Callable[[str], float],
+) -> Summary:
     origin = model._origin
     columns = {"": [str(label) for label in model._labels], "coef": _cells(model._coef.tolist(), ".6g")}
-    fit = f"n = {model.n}, size = {model.size}, RSS = {figure(model.rss)}, R2 = {model.r2:.4f}"
     if origin.ridge:
+        fit = f"n = {model.n}, size = {model.size}, RSS = {figure(model.rss)}, R2 = {model.r2:.4f}"
         notes = [fit, f"ridge = {figure(origin.ridge)}, objective = {figure(model.objective)}"]
     else:
-        lower, upper = model._bounds(level)
+        lower, upper = bounds(level)
         columns["se"] = _cells(model._se.tolist(), ".4g")
-        columns["t" if model.family == "gaussian" else "z"] = _cells(model._t.tolist(), ".3f")
-        columns["p"] = _cells(model._p.tolist(), ".3g")
+        columns[origin.family.statistic] = _cells(model._t.tolist(), ".3f")
+        columns["p"] = _cells(p().tolist(), ".3g")
         columns[f"{50 * (1 - level):g}%"] = _cells(lower.tolist(), ".4g")
         columns[f"{50 * (1 + level):g}%"] = _cells(upper.tolist(), ".4g")
-        usual = () if isinstance(origin.problem, GlmProblem) and origin.problem.amounts else ("aic", "bic")
+        usual = ("aic", "bic") if has_likelihood(origin.problem) else ()
         criteria = [name for name in dict.fromkeys([*model._ratings, *usual]) if name != "adjr2"]
-        if isinstance(origin.problem, GlmProblem):
-            notes = _glm_notes(model, origin.problem)
-        else:
-            notes = [
-                f"{fit}, adjusted R2 = {model.score('adjr2'):.4f}",
-                f"Residual standard error {model.sigma:.4g} on {model.df_residual:.12g} degrees of freedom",
-            ]
-        notes.append(", ".join(f"{name} = {figure(model.score(name))}" for name in criteria))
+        notes = _fit_notes(model)
+        if criteria:
+            notes.append(", ".join(f"{name} = {figure(score(name))}" for name in criteria))
         if model.separated:
             notes.append("Separated: the deviance is a limit, and a coefficient with an infinite se has no estimate.")
         if model.aliased:
@@ -58,23 +62,34 @@ def summarise(model: "Model", level: float) -> Summary:
     return Summary(Page([model.formula, origin.status, *origin.cap_note], columns, "", notes))
 
 
-def _glm_notes(model: "Model", problem: GlmProblem) -> list[str]:
-    classes = model._origin.encoder.classes
-    deviance = model.deviance if model.deviance > RSS_FLOOR * problem.total else 0.0
-    event = f", for the probability of {classes[-1]!r}" if classes else ""
-    notes = [
-        f"Family {model.family}, {problem.family.link_name} link{event}",
-        f"n = {model.n}, size = {model.size}, share of the null deviance explained = {model.r2:.4f}",
-        f"Null deviance {figure(problem.total)} on {model.df_residual + model.size:.12g} degrees of freedom",
-        f"Residual deviance {figure(deviance)} on {model.df_residual:.12g} degrees of freedom",
-    ]
-    if model.dispersion != 1:
-        notes.append(f"The errors allow for a dispersion of {model.dispersion:.4g}.")
-    elif problem.dispersion > _OVERDISPERSED:
-        notes.append(
-            f"The errors assume a dispersion of 1, but the model of all the terms has {problem.dispersion:.3g}. "
-            "The criterion qaic allows for that."
-        )
+def _fit_notes(model: FittedModel) -> list[str]:
+    problem, family, classes = model._origin.problem, model._origin.family, model._origin.encoder.classes
+    df, null_df = model.df_residual, model.df_residual + model.size
+    facts = {
+        "family": family.name,
+        "link": family.link_name,
+        "event": f", for the probability of {classes[-1]!r}" if classes else "",
+        "n": model.n,
+        "size": model.size,
+        "r2": model.r2,
+        "adjusted_r2": float(explained(np.array(model.rss / problem.total * null_df / df))) if df > 0 else math.nan,
+        "rss": figure(model.rss),
+        "deviance": figure(model.deviance if model.deviance > RSS_FLOOR * problem.total else 0.0),
+        "total": figure(problem.total),
+        "df": df,
+        "null_df": null_df,
+        "sigma": model._error_scale,
+        "shape": 1 / model.dispersion,
+    }
+    notes = [line.format_map(facts | family.settings) for line in family.summary]
+    if Ground.OVERDISPERSION in family.grounds:
+        if model.dispersion != 1 or family.quasi:
+            notes.append(f"The errors allow for a dispersion of {model.dispersion:.4g}.")
+        elif (dispersion := pearson_dispersion(problem)) > _OVERDISPERSED:
+            notes.append(
+                f"The errors assume a dispersion of 1, but the model of all the terms has {dispersion:.3g}. "
+                "The criterion qaic allows for that."
+            )
     return notes
 
 

@@ -7,6 +7,8 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 from fastsubset._core.problem import Bools, Problem
+from fastsubset._family.base import Family
+from fastsubset._family.problem import family_of
 from fastsubset._fitting.glm_fit import Book
 from fastsubset._input import Encoder
 
@@ -24,13 +26,17 @@ class Origin(NamedTuple):
     gap: float
     ridge: float
     unit: str = "-2 log L"  # of the gap
-    fits: Book = {}  # noqa: RUF012  # of binomial or Poisson models
+    fits: Book = {}  # noqa: RUF012  # if the family needs the rows
     cap: int | None = None  # the largest size, if it was set so that no model interpolates the rows
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.problem)
 
     @property
     def measure(self) -> str:
         """The name of what a search lowers."""
-        return "rss" if self.encoder.family == "gaussian" else "deviance"
+        return self.family.measure
 
     def terms(self, which: Bools) -> tuple[Hashable, ...]:
         return tuple(compress(self.encoder.terms, which.tolist()))
@@ -57,7 +63,11 @@ class Traced:
 
     @property
     def family(self) -> str:
-        return self._origin.encoder.family
+        return self._origin.family.name
+
+    @property
+    def link(self) -> str:
+        return self._origin.family.link_name
 
     @property
     def proven(self) -> bool:

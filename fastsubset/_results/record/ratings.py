@@ -11,7 +11,7 @@ from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import Floats, Ints, Models, Problem
 from fastsubset._criteria import FIC, NAMED, BaseCriterion, Criterion, CriterionLike, Rule, Setting, resolve, scores_of
 from fastsubset._criteria.ties import order_models
-from fastsubset._family.problem import GlmProblem
+from fastsubset._family.problem import family_of
 
 USUAL = ("bic", "aic", "aicc", "cp", "adjr2")
 
@@ -53,7 +53,7 @@ def rate(
 
 def bind(criterion: BaseCriterion, problem: Problem, models: Models) -> Rule:
     """The rule with which to score models that the criterion took no part in finding."""
-    criterion.check_family(problem.family.name if isinstance(problem, GlmProblem) else "gaussian")
+    criterion.check_family(family_of(problem))
     sizes = range(models.size.min(), models.size.max() + 1) if len(models.size) else range(1)
     return criterion.bind(Setting(problem, sizes))
 
@@ -67,7 +67,7 @@ def columns_of(ratings: Ratings | None, problem: Problem, models: Models) -> dic
     if ratings is not None:
         return {name: rating.values for name, rating in ratings.items()}
     columns = {}
-    for name in USUAL:
+    for name in ("qaic", "qaicc") if family_of(problem).quasi else USUAL:
         with suppress(UsageError):
             columns[name] = values_of(NAMED[name], problem, models)
     return columns

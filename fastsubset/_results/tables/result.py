@@ -130,6 +130,7 @@ class Result(Listing):
         document = {
             "response": origin.encoder.response,
             "family": self.family,
+            **origin.family.settings,
             "n": self.n,
             "method": self.method,
             "proven": self.proven,
@@ -173,7 +174,7 @@ class Result(Listing):
         }
         errors = {f"{name}_se": r.errors for name, r in (self._ratings or {}).items() if r.errors is not None}
         columns |= {"objective": models.deviance} if origin.ridge else self._scores | errors
-        if self.family != "gaussian":
+        if origin.family.needs_rows:
             columns["separated"] = np.array([origin.fits[row.tobytes()].separated for row in models.which], np.bool_)
         return columns
 
@@ -224,13 +225,15 @@ class Result(Listing):
 
 
 def _describe(model: Model) -> dict[str, Any]:
+    family = model._origin.family
     coefficients = {"name": model._labels, "coef": model._coef}
     if not model._origin.ridge:
-        coefficients |= {"se": model._se, "t" if model.family == "gaussian" else "z": model._t, "p": model._p}
+        coefficients |= {"se": model._se, family.statistic: model._t, "p": model._p}
     return {
         "terms": model.terms,
         "formula": model.formula,
         "size": model.size,
-        **({"rss": model.rss} if model.family == "gaussian" else {"deviance": model.rss, "separated": model.separated}),
+        family.measure: model.rss,
+        **({"separated": model.separated} if family.needs_rows else {}),
         "coefficients": records(coefficients),
     }

@@ -7,9 +7,9 @@ import numpy as np
 
 from fastsubset._core.batches import no_models
 from fastsubset._core.clock import halt_flag, watched
-from fastsubset._core.problem import Bools, Floats, Models, Problem, Rows
+from fastsubset._core.problem import RSS_FLOOR, Bools, Floats, Models, Problem, Rows
 from fastsubset._family.families import POISSON
-from fastsubset._family.problem import GlmProblem
+from fastsubset._family.problem import GlmProblem, likelihood_of
 from fastsubset._fitting.glm import GlmFitter, Outcomes, glm_problem
 from fastsubset._fitting.glm_packing import pack
 from fastsubset._kernels.glm_search.advance import advance
@@ -48,8 +48,9 @@ class GlmEngine:
         return GlmWorker(self, only_first=goal.top == 1)
 
     def gaps(self, task: Task, thresholds: Thresholds) -> Floats:
-        total = self.problem.total
-        return np.maximum(np.minimum(thresholds.limit[task.low : task.high + 1], total) - task.floor * total, 0.0)
+        total, fit = self.problem.total, likelihood_of(self.problem).of
+        floor = max(task.floor, RSS_FLOOR) * total
+        return fit(np.clip(thresholds.limit[task.low : task.high + 1], floor, max(total, floor))) - fit(np.array(floor))
 
 
 class GlmWorker(StackWorker):

@@ -12,7 +12,7 @@ from fastsubset._core.findings import Found, Path
 from fastsubset._core.problem import RSS_FLOOR, Bools, Floats, Ints, Models, Problem
 from fastsubset._criteria import Rule, scores_of
 from fastsubset._criteria.ties import order_models
-from fastsubset._family.problem import GlmProblem
+from fastsubset._family.problem import GlmProblem, likelihood_of
 from fastsubset._fitting.packing import fixed_terms
 from fastsubset._fitting.rank import fit_alone, least_rss, refuse_idle_forced
 from fastsubset._search.found import forced_model
@@ -263,6 +263,4 @@ def _distinct(models: Models, sizes: range) -> Models:
 def _gap(problem: Problem, rss: Floats) -> float:
     """The most that -2 log L could fall from any of these RSS, given that no model beats the one of all columns."""
     least = least_rss(problem)
-    if isinstance(problem, GlmProblem):
-        return float(rss.max(initial=least)) - least
-    return problem.n * math.log(rss.max(initial=least) / least)
+    return float(np.ptp(likelihood_of(problem).of(np.array([least, rss.max(initial=least)]))))

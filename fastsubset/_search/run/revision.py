@@ -10,7 +10,7 @@ from fastsubset._criteria import BIC, EBIC, FIC, GPrior
 from fastsubset._criteria.by_size import RIC
 from fastsubset._criteria.model_priors import UniformPrior, as_prior
 from fastsubset._criteria.tic_press import PRESS
-from fastsubset._family.problem import GlmProblem
+from fastsubset._family.problem import family_of
 from fastsubset._fitting.rank import full_rank
 
 from .fingerprint import Subject
@@ -43,7 +43,7 @@ def is_affected(subject: Subject) -> bool:
     if any(isinstance(value, FIC) or (isinstance(value, PRESS) and _has_far_row(problem)) for value in criteria):
         return True
     rows = problem.rows
-    return isinstance(problem, GlmProblem) and rows is not None and bool((rows.y * rows.weights).max() > _HUGE)
+    return family_of(problem).has_counts and rows is not None and bool((rows.y * rows.weights).max() > _HUGE)
 
 
 def _counts_terms(criterion: object) -> bool:

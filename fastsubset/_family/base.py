@@ -1,0 +1,130 @@
+"""What a family is. Nothing outside this layer asks which one it has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from enum import Enum
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from fastsubset._core.errors import UsageError
+from fastsubset._core.problem import Bools, Floats, Rows
+
+
+class Ground(Enum):
+    """What a criterion is built on, and a family may offer."""
+
+    DEVIANCE = "deviance"
+    LIKELIHOOD = "likelihood"
+    SCORES = "scores"  # of the rows, for a sandwich
+    OVERDISPERSION = "overdispersion"  # a variance that is known but for a factor
+    SQUARES = "squares"
+
+
+class Fault(NamedTuple):
+    """Rows whose response does not suit a family."""
+
+    rows: Bools
+    complaint: str
+    remedy: str
+
+
+def fractional(values: Floats) -> Bools:
+    return np.asarray(np.abs(values - np.rint(values)) > 1e-9 * np.maximum(values, 1.0))
+
+
+def not_whole(values: Floats, complaint: str, remedy: str) -> Fault:
+    return Fault(fractional(values), complaint, f"{remedy} For amounts that are not counts, select by 'qaic'.")
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """A distribution of the response, with a link. Its fields are what users may set."""
+
+    name: ClassVar[str]
+    grounds: ClassVar[frozenset[Ground]]
+    criterion: ClassVar[str] = "bic"  # the default
+    extra_parameters: ClassVar[int] = 0  # fitted for each model, besides its coefficients
+    needs_rows: ClassVar[bool] = True  # otherwise the triangular factor gives every fit
+    quasi: ClassVar[bool] = False  # the dispersion of the model of all the terms scales every model's errors
+
+    # The response
+    has_trials: ClassVar[bool] = False  # it may be two labels, or two columns of counts
+    has_counts: ClassVar[bool] = False  # its likelihood is for whole numbers
+    ends: ClassVar[tuple[float, ...]] = ()  # the values that a mean reaches only in the limit
+    examples: ClassVar[tuple[int, int]] = (0, 1)  # two valid values
+
+    # Words
+    measure: ClassVar[str] = "deviance"  # what a search lowers, as a column's name,
+    measure_label: ClassVar[str] = "deviance"  # in a sentence,
+    error_label: ClassVar[str] = "deviance"  # and for one held-out row
+    statistic: ClassVar[str] = "z"
+    degeneracy: ClassVar[str] = "separates the rows"
+    summary: ClassVar[tuple[str, ...]] = (  # templates, which a model's summary fills in
+        "Family {family}, {link} link{event}",
+        "n = {n}, size = {size}, share of the null deviance explained = {r2:.4f}",
+        "Null deviance {total} on {null_df:.12g} degrees of freedom",
+        "Residual deviance {deviance} on {df:.12g} degrees of freedom",
+    )
+
+    @property
+    @abstractmethod
+    def link_name(self) -> str: ...
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The fields that differ from their defaults."""
+        return {one.name: getattr(self, one.name) for one in fields(self) if getattr(self, one.name) != one.default}
+
+    @property
+    def label(self) -> str:
+        """It tells this value from every other. Checkpoints keep it."""
+        given = ", ".join(f"{name}={value!r}" for name, value in self.settings.items())
+        return f"{self.name}({given})" if given else self.name
+
+    def with_link(self, link: object) -> Self:
+        if str(link).lower() != self.link_name:
+            raise UsageError(f"family={self.name!r} has only the {self.link_name} link, not {link!r}. Leave link out.")
+        return self
+
+    def faults(self, y: Floats, whole: bool) -> Iterator[Fault]:
+        """The checks of a response of one column of numbers. NaN passes them. Counts must be `whole`, if so."""
+        return iter(())
+
+    def target(self, rows: Rows) -> Floats:
+        """The column that is factored beside X."""
+        return rows.y
+
+    def sample_size(self, n: float) -> float:
+        """The n of BIC and its kin, given that of the rows."""
+        return n
+
+    def error_df(self, residual_df: float) -> float:
+        """Of the t distribution of an estimate over its standard error."""
+        return np.inf
+
+    @abstractmethod
+    def mean(self, eta: Floats) -> Floats: ...
+
+    @abstractmethod
+    def variance(self, eta: Floats) -> Floats:
+        """Of a response of weight 1, at a dispersion of 1."""
+
+    @abstractmethod
+    def deviance(self, y: Floats, eta: Floats) -> Floats:
+        """Of each row, at a weight of 1. It keeps its digits however large the counts."""
+
+    def held_out(self, rows: Rows, eta: Floats) -> Floats:
+        """For each row of `eta`, which lacks the offset, the error on these rows."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            each = self.deviance(rows.y, eta + rows.offset)
+            return np.asarray((np.where(np.isnan(each), np.inf, each) * (rows.weights * rows.frequencies)).sum(axis=1))
+
+    @abstractmethod
+    def draw(self, mean: Floats, weights: Floats, sigma: float, rng: np.random.Generator) -> Floats:
+        """Random responses. `sigma` is the root of the dispersion."""
+
+    @abstractmethod
+    def in_statsmodels(self, sm: Any, y: Any, X: Any, offset: Floats, weights: Floats, counts: Any, **own: Any) -> Any:
+        """The model, not yet fitted. `counts` are the rows' frequencies, or None."""

@@ -1,0 +1,45 @@
+"""The choice between the two fitters: QR on the factor, and Newton's method on the rows."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsubset._core.clock import check
+from fastsubset._core.problem import EXACT_FIT, Floats, Models, Problem
+from fastsubset._family.base import Family
+from fastsubset._family.problem import GlmProblem
+
+from .glm import fit_glms, glm_problem
+from .linear import fit_linear
+
+
+def for_family(problem: Problem, family: Family, thorough: bool) -> Problem:
+    """From what the input layer made. If `thorough`, the model of all the terms is fitted however dear it is."""
+    return glm_problem(problem, family, thorough) if family.needs_rows else problem
+
+
+class Predictors(NamedTuple):
+    predict: Callable[[Floats], Floats]  # from design rows to models by rows: the linear predictor without the offset
+    degenerate: bool  # some model fits exactly, or separates
+
+
+def predictors(problem: Problem, models: Models) -> Predictors:
+    def by_factor(X: Floats) -> Floats:
+        means = []
+        for which, size in zip(*models[:2], strict=True):
+            check()
+            means.append(fit_linear(problem, which, size, 0.0).predict(X))
+        return np.array(means)
+
+    def by_fits(X: Floats) -> Floats:
+        eta, scaled = np.empty((len(models.size), len(X))), (X - problem.means[:-1]) / problem.scales[:-1]
+        for part in fits:
+            for row, columns, coef in zip(part.rows, part.columns, part.coef, strict=True):
+                eta[row] = coef[0] + scaled[:, columns] @ coef[1:]
+        return eta
+
+    if not isinstance(problem, GlmProblem):
+        return Predictors(by_factor, bool(models.deviance.min() <= EXACT_FIT * problem.total))
+    fits = list(fit_glms(problem, models))
+    return Predictors(by_fits, any(part.separated.any() for part in fits))

@@ -1,0 +1,36 @@
+"""Covariances from the expected information, where the link is not canonical and Newton's method has the observed."""
+
+import numpy as np
+
+from fastsubset._core.problem import Bools, Floats, Ints
+from fastsubset._family.problem import GlmProblem
+
+from .glm_packing import Packed
+
+UNBOUNDED = 1e5  # times the standard error that the size of the data would lead one to expect
+_CELLS = 1 << 18
+
+
+def expected_roots(
+    problem: GlmProblem, packed: Packed, columns: Ints, beta: Floats, roots: Floats, separated: Bools
+) -> Floats:
+    """From the roots of some fits of one size, for the sample's columns.
+
+    In the basis of the observed root the expected information is near the identity, however collinear the columns.
+    The directions along which a separated model has no estimate stay as they are.
+    """
+    rows, sample, k = problem.rows, packed.sample, columns.shape[1]
+    assert rows is not None
+    values, weights = sample.values.reshape(-1, sample.stride), rows.weights * rows.frequencies / problem.total
+    endless = separated[:, None] & (np.sum(roots**2, axis=2) * problem.unit > UNBOUNDED**2)
+    finite, information = roots * ~endless[:, :, None], endless[:, :, None] * np.eye(k)
+    height = min(sample.n, max(_CELLS // (k + 1), 1))
+    step = max(_CELLS // (height * (k + 1)), 1)
+    for some in (slice(first, first + step) for first in range(0, len(beta), step)):
+        for part in (slice(first, min(first + height, sample.n)) for first in range(0, sample.n, height)):
+            X = values[columns[some], part]
+            eta = packed.sign * (beta[some, None] @ X) + rows.offset[part]
+            basis = finite[some] @ X * np.sqrt(weights[part] * problem.family.information(eta))
+            information[some] += basis @ basis.mT
+    information += np.finfo(float).eps * np.eye(k) * information.max(axis=(1, 2), keepdims=True, initial=0.0)
+    return np.asarray(np.linalg.solve(np.linalg.cholesky(information), roots), np.float64)
