@@ -19,12 +19,12 @@ def for_family(problem: Problem, family: Family, thorough: bool) -> Problem:
     return glm_problem(problem, family, thorough) if family.needs_rows else problem
 
 
-class Predictors(NamedTuple):
+class Forecast(NamedTuple):
     predict: Callable[[Floats], Floats]  # from design rows to models by rows: the linear predictor without the offset
     degenerate: bool  # some model fits exactly, or separates
 
 
-def predictors(problem: Problem, models: Models) -> Predictors:
+def predictors(problem: Problem, models: Models) -> Forecast:
     def by_factor(X: Floats) -> Floats:
         means = []
         for which, size in zip(*models[:2], strict=True):
@@ -40,6 +40,6 @@ def predictors(problem: Problem, models: Models) -> Predictors:
         return eta
 
     if not isinstance(problem, GlmProblem):
-        return Predictors(by_factor, bool(models.deviance.min() <= EXACT_FIT * problem.total))
+        return Forecast(by_factor, bool(models.deviance.min() <= EXACT_FIT * problem.total))
     fits = list(fit_glms(problem, models))
-    return Predictors(by_fits, any(part.separated.any() for part in fits))
+    return Forecast(by_fits, any(part.separated.any() for part in fits))

@@ -13,7 +13,10 @@ from fastsubset._criteria import FIC, NAMED, BaseCriterion, Criterion, Criterion
 from fastsubset._criteria.ties import order_models
 from fastsubset._family.problem import family_of
 
-USUAL = ("bic", "aic", "aicc", "cp", "adjr2")
+
+def usual(problem: Problem) -> tuple[str, ...]:
+    """The criteria of a table by size, from the default."""
+    return ("qaic", "qaicc") if family_of(problem).quasi else ("bic", "aic", "aicc", "cp", "adjr2")
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ def columns_of(ratings: Ratings | None, problem: Problem, models: Models) -> dic
     if ratings is not None:
         return {name: rating.values for name, rating in ratings.items()}
     columns = {}
-    for name in ("qaic", "qaicc") if family_of(problem).quasi else USUAL:
+    for name in usual(problem):
         with suppress(UsageError):
             columns[name] = values_of(NAMED[name], problem, models)
     return columns

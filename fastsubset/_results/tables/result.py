@@ -15,7 +15,7 @@ from fastsubset._criteria import CriterionLike, explained, resolve
 from fastsubset._results.models.glm_model import new_model
 from fastsubset._results.models.model import Model
 from fastsubset._results.record.origin import Origin
-from fastsubset._results.record.ratings import USUAL, Rating, Ratings, bind, columns_of, look_up, rate, unlisted_gap
+from fastsubset._results.record.ratings import Rating, Ratings, bind, columns_of, look_up, rate, unlisted_gap, usual
 from fastsubset._results.show.display import Page, listed
 from fastsubset._results.show.export import as_json, records
 
@@ -112,7 +112,7 @@ class Result(Listing):
             return self._model(self._row_of_size(count("size", size, 0), rating), rating)
         if self._origin.ridge:
             return self.model(int(self._models.deviance.argmin()))
-        criterion = next(iter(self._ratings or USUAL)) if criterion is None else criterion
+        criterion = next(iter(self._ratings or usual(self._origin.problem))) if criterion is None else criterion
         rating = self._rating(criterion)
         row = rating.best
         if row is None:
