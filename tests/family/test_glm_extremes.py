@@ -13,8 +13,10 @@ from scipy.special import expit
 
 import fastsubset as fs
 from fastsubset._family.families import BINOMIAL, POISSON
+from fastsubset._fitting.glm import glm_problem
 from fastsubset._input import prepare
-from fastsubset._search import Controls, glm
+from fastsubset._search import Controls
+from fastsubset._search.engines.glm import GlmEngine
 from fastsubset._search.goals.by_fit import BestBySize
 from fastsubset._search.run.driver import search
 
@@ -70,10 +72,10 @@ def test_huge_counts_have_the_deviances_and_the_winner_of_exact_arithmetic(kind)
 @pytest.mark.parametrize("kind", KINDS)
 def test_bounds_still_prune_at_huge_counts(kind):
     family, X, *_, response, options = huge(kind, 1, n=80, p=12)
-    problem = glm.glm_problem(
+    problem = glm_problem(
         prepare(X, response, family=family, **options).problem, (POISSON, BINOMIAL)[kind in KINDS[4:]]
     )
-    engine, goal = glm.GlmEngine(problem, range(13)), BestBySize(problem, range(13), 1)
+    engine, goal = GlmEngine(problem, range(13)), BestBySize(problem, range(13), 1)
     engine.warm_start = lambda *_: iter(())
     assert search(engine, goal, Controls(1)).nodes < 2**12 / 6
     which = (np.arange(2**12)[:, None] >> np.arange(12) & 1).astype(bool)

@@ -12,7 +12,7 @@ from fastsubset._family.families import BY_NAME
 from fastsubset._fitting import glm as fitting
 from fastsubset._input import prepare
 from fastsubset._kernels.glm_search.layout import Tactics
-from fastsubset._search import Controls, glm, size_range
+from fastsubset._search import Controls, size_range
 from fastsubset._search.engines import glm as engine
 from fastsubset._search.goals.by_fit import BestByRules, BestBySize
 from fastsubset._search.run.driver import search
@@ -30,7 +30,7 @@ TACTICS = {
 
 def problem_of(X, y, **options):
     design = prepare(X, y, **options)
-    return glm.glm_problem(design.problem, BY_NAME[options["family"]]), np.array(design.encoder.terms)
+    return fitting.glm_problem(design.problem, BY_NAME[options["family"]]), np.array(design.encoder.terms)
 
 
 def run(problem, top=1, price=None, threads=1, time_limit=None, max_size=None):
@@ -39,7 +39,7 @@ def run(problem, top=1, price=None, threads=1, time_limit=None, max_size=None):
     if price is not None:
         size = np.arange(problem.columns + 1.0)
         goal = BestByRules(problem, sizes, top, [Linear(np.ones(len(size)), price * size + 1)])
-    outcome = search(glm.GlmEngine(problem, sizes), goal, Controls(threads, time_limit))
+    outcome = search(engine.GlmEngine(problem, sizes), goal, Controls(threads, time_limit))
     return goal.models(), outcome
 
 
@@ -74,7 +74,7 @@ def test_separation_is_flagged_where_a_linear_program_finds_it(seed):
     X, y, options, oracle = drawn(seed)
     problem, labels = problem_of(X, y, **options)
     fits = oracle.models()
-    fitter = glm.GlmEngine(problem, range(1)).fitter()
+    fitter = engine.GlmEngine(problem, range(1)).fitter()
     deviance, separated, *_ = fitter.fits(np.array([np.isin(labels, fit.terms) for fit in fits]))
     np.testing.assert_allclose(deviance, [fit.rss for fit in fits], rtol=1e-8)
     assert separated.tolist() == [oracle.glm(fit.terms)[2] for fit in fits]
@@ -110,7 +110,7 @@ def crowded(family, p, n=150):
 def test_pruning_agrees_with_fitting_every_model(family, cold):
     problem = crowded(family, 13)
     which = (np.arange(2**13)[:, None] >> np.arange(13) & 1).astype(bool)
-    deviance = glm.GlmEngine(problem, range(1)).fitter().fits(which).deviance
+    deviance = engine.GlmEngine(problem, range(1)).fitter().fits(which).deviance
     models, outcome = run(problem, 5, 2.0)
     np.testing.assert_array_equal(models.which, which[np.argsort(deviance + 2 * which.sum(axis=1))[:5]])
     assert outcome.nodes < 2**13 / 4
@@ -179,7 +179,7 @@ def test_fits_converge_among_sentinels_and_heavy_tails(seed):
     X[rng.integers(0, 12, 3), rng.integers(0, 6, 3)] = [999_999_999, -99_999, 1e12]
     problem = problem_of(X, np.arange(12) % 2, family="binomial")[0]
     which = (np.arange(64)[:, None] >> np.arange(6) & 1).astype(bool)
-    deviance = glm.GlmEngine(problem, range(1)).fitter().fits(which).deviance
+    deviance = engine.GlmEngine(problem, range(1)).fitter().fits(which).deviance
     for term in range(6):  # no term can make a fit worse
         assert (deviance[np.arange(64) | 1 << term] <= deviance + 1e-8).all()
     least = [deviance[which.sum(axis=1) == size].min() for size in range(7)]
@@ -197,7 +197,7 @@ def test_indicators_of_every_level(family, seed, cold, monkeypatch):
     y = respond(rng, family, (X - X.mean(axis=0)) / X.std(axis=0) @ rng.normal(0, 0.3, 12))
     problem = problem_of(X, y, family=family, intercept=seed < 3)[0]
     every = (
-        glm.GlmEngine(problem, range(1)).fitter().valid((np.arange(4096)[:, None] >> np.arange(12) & 1).astype(bool))
+        engine.GlmEngine(problem, range(1)).fitter().valid((np.arange(4096)[:, None] >> np.arange(12) & 1).astype(bool))
     )
     for top in (1, 4):
         expected = BestBySize(problem, range(13), top)
