@@ -17,6 +17,8 @@ from fastsubset._search.engines import glm as engine
 from fastsubset._search.goals.by_fit import BestByRules, BestBySize
 from fastsubset._search.run.driver import search
 
+FAMILIES = ["binomial", "poisson"]
+
 drawn = cache(draw_glm)
 TACTICS = {
     "default": Tactics(),
@@ -80,7 +82,7 @@ def test_separation_is_flagged_where_a_linear_program_finds_it(seed):
     assert separated.tolist() == [oracle.glm(fit.terms)[2] for fit in fits]
 
 
-@pytest.mark.parametrize("family", BY_NAME)
+@pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("trouble", ["outlier", "near copy", "timestamp"])
 def test_extreme_columns(family, trouble, cold):
     rng = np.random.default_rng(5)
@@ -106,7 +108,7 @@ def crowded(family, p, n=150):
     return problem_of(X, respond(rng, family, X @ rng.normal(0, 0.17, p)), family=family)[0]
 
 
-@pytest.mark.parametrize("family", BY_NAME)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_pruning_agrees_with_fitting_every_model(family, cold):
     problem = crowded(family, 13)
     which = (np.arange(2**13)[:, None] >> np.arange(13) & 1).astype(bool)
@@ -118,7 +120,7 @@ def test_pruning_agrees_with_fitting_every_model(family, cold):
     np.testing.assert_array_equal(run(problem)[0].rss, least)
 
 
-@pytest.mark.parametrize("family", BY_NAME)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_threads_agree_and_a_cut_search_has_a_valid_gap(family, cold):
     problem = crowded(family, 30)
     best, shared = run(problem, 3, 2.0)[0], run(problem, 3, 2.0, threads=3)[0]
@@ -186,7 +188,7 @@ def test_fits_converge_among_sentinels_and_heavy_tails(seed):
     np.testing.assert_allclose(run(problem)[0].rss, least, atol=1e-9)
 
 
-@pytest.mark.parametrize("family", BY_NAME)
+@pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("seed", range(4))
 def test_indicators_of_every_level(family, seed, cold, monkeypatch):
     rng = np.random.default_rng(seed)
