@@ -12,6 +12,7 @@ from fastsubset._family.base import Ground
 from fastsubset._family.problem import GlmProblem
 from fastsubset._fitting.deletion import HIGH_LEVERAGE, Deletions
 from fastsubset._fitting.linear import spans
+from fastsubset._input.reduce.blocked import thin_qr
 
 from .base import Setting
 from .by_columns import ColumnCriterion, ColumnRule, Logged
@@ -35,7 +36,7 @@ def basis_of(setting: Setting, criterion: str) -> RowBasis:
         values -= weights @ values / problem.weight_sum  # what rounding left of a huge mean
     values *= np.sqrt(weights)[:, None]
     values[:, ~problem.factor.any(axis=0)] = 0.0
-    return RowBasis(*np.linalg.qr(values), 1 / rows.frequencies, problem.intercept * rows.weights / problem.weight_sum)
+    return RowBasis(*thin_qr(values), 1 / rows.frequencies, problem.intercept * rows.weights / problem.weight_sum)
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,17 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
+from fastsubset._core.clock import check, stripes
 from fastsubset._core.problem import Bools, Floats, Problem, Rows
 from fastsubset._input.recounting import recount
+from fastsubset._input.reduce.blocked import triangle
 
 from .rank import full_rank, independent_columns
 
 HIGH_LEVERAGE = 1 - 1e-3  # up to here 1 - h is as accurate as a tie is wide
+_SORTING = 3  # copies of a column that take as long as finding its median and its extremes
 
 
 @dataclass(frozen=True)
@@ -23,9 +27,10 @@ class Deletions:
         rows, problem = self.rows, self._without(row)
         if problem is None or len(basis := independent_columns(problem, which)) < size:
             return np.inf, 0.0
-        triangle = np.asarray(np.linalg.qr(problem.factor[:, np.append(basis, -1)], mode="r"))[: len(basis)]
-        loads = np.linalg.solve(triangle[:, :-1].T, (rows.X[row, basis] - problem.means[basis]) / problem.scales[basis])
-        error = rows.y[row] - rows.offset[row] - problem.means[-1] - loads @ triangle[:, -1] * problem.scales[-1]
+        root = triangle(problem.factor[:, np.append(basis, -1)])[: len(basis)]
+        scaled = (rows.X[row, basis] - problem.means[basis]) / problem.scales[basis]
+        loads = solve_triangular(root[:, :-1], scaled, trans="T", check_finite=False)
+        error = rows.y[row] - rows.offset[row] - problem.means[-1] - loads @ root[:, -1] * problem.scales[-1]
         variance = rows.weights[row] * (loads @ loads + problem.intercept / problem.weight_sum)
         return float(error * np.sqrt(rows.weights[row])), float(1 / (1 + variance))
 
@@ -36,12 +41,15 @@ class Deletions:
         high = np.flatnonzero(leverages > HIGH_LEVERAGE)
         if not len(high):
             return far
-        deviations = np.abs(X - np.median(X, axis=0) * problem.intercept)
-        second, first = np.partition(np.pad(deviations, ((1, 0), (0, 0))), -2, axis=0)[-2:]
-        extreme = deviations.argmax(axis=0)
+        (second, first), extreme = np.empty((2, X.shape[1])), np.empty(X.shape[1], np.int64)
+        for part in stripes(X.shape[1], _SORTING * len(X)):
+            deviations = np.abs(X[:, part] - np.median(X[:, part], axis=0) * problem.intercept)
+            second[part], first[part] = np.partition(np.pad(deviations, ((1, 0), (0, 0))), -2, axis=0)[-2:]
+            extreme[part] = deviations.argmax(axis=0)
         far[extreme[(second > 0) & (second < (1 - HIGH_LEVERAGE) * first)]] = True
         if problem.columns + problem.intercept < len(X):  # otherwise every row has a leverage of 1
             for row in np.setdiff1d(high, extreme[(second == 0) & (first > 0)]).tolist():
+                check()
                 far[row] |= self.leave_out(row, every, full_rank(problem))[1] > 0
         return far
 

@@ -101,9 +101,14 @@ def fit_linear(problem: Problem, which: Bools, size: int, ridge: float) -> Linea
     stacked = problem.factor[:, np.append(basis, -1)]
     if ridge:
         stacked = np.vstack([stacked, np.sqrt(ridge) * np.eye(rank, rank + 1)])
-    reduced = np.asarray(np.linalg.qr(stacked, mode="r"))
-    triangle = reduced[:rank, :rank]
-    return LinearFit(problem, held, basis, triangle, np.linalg.solve(triangle, reduced[:rank, rank]))
+    return LinearFit(problem, held, basis, *regress(stacked))
+
+
+def regress(columns: Floats) -> tuple[Floats, Floats]:
+    """R of all the columns but the last, and that one's coefficients on them. There may be a stack of such matrices."""
+    rank, reduced = columns.shape[-1] - 1, np.asarray(np.linalg.qr(columns, mode="r"))
+    triangle = reduced[..., :rank, :rank]
+    return triangle, np.linalg.solve(triangle, reduced[..., :rank, rank:])[..., 0]
 
 
 class Span(NamedTuple):
@@ -117,12 +122,17 @@ class Span(NamedTuple):
 
 def spans(problem: Problem, factor: Floats, models: Models, height: int = 0) -> Iterator[Span]:
     """Factor the models, in parts small enough that `height` numbers for each of their columns fit in memory."""
+    for places, columns in bases(problem, models, max(height, len(factor))):
+        yield Span(places, columns, *np.linalg.qr(factor.T[columns].mT))
+
+
+def bases(problem: Problem, models: Models, height: int) -> Iterator[tuple[Ints, Ints]]:
+    """The `places` and `columns` of each such part."""
     held = np.repeat(models.which, np.diff(problem.starts), axis=1)
     for place in np.flatnonzero(held.sum(axis=1) > models.size):
         held[place] = np.isin(np.arange(problem.columns), independent_columns(problem, models.which[place]))
     for size in np.unique(models.size).tolist():
         alike = np.flatnonzero(models.size == size)
-        step = max(1, _BATCH_CELLS // (max(height, len(factor)) * (size + 1)))
+        step = max(1, _BATCH_CELLS // (height * (size + 1)))
         for places in np.split(alike, range(step, len(alike), step)):
-            columns = np.nonzero(held[places])[1].reshape(len(places), size)
-            yield Span(places, columns, *np.linalg.qr(factor.T[columns].mT))
+            yield places, np.nonzero(held[places])[1].reshape(len(places), size)

@@ -22,18 +22,20 @@ def pack_terms(problem: Problem) -> Terms:
     return Terms(count, problem.columns > count, margins, starts, forced, links, implied, clique)
 
 
-def pack_columns(problem: Problem, gram: bool = False) -> Columns:
-    columns = pack_factor(problem.factor, problem.noise, np.arange(1, problem.columns + 2))
+def pack_columns(problem: Problem, gram: bool = False, held: Bools | None = None) -> Columns:
+    """If only some terms are `held`, the others' columns stay 0, and their memory is never touched."""
+    wanted = None if held is None else np.append(np.repeat(held, np.diff(problem.starts)), True)
+    columns = pack_factor(problem.factor, problem.noise, np.arange(1, problem.columns + 2), wanted)
     return columns._replace(gram=gram_of(problem.factor)) if gram else columns
 
 
-def pack_factor(factor: Floats, noise: Floats, height: Ints) -> Columns:
+def pack_factor(factor: Floats, noise: Floats, height: Ints, wanted: Bools | None = None) -> Columns:
     """Some columns and then y, each of them zero from its `height` on. The heights ascend."""
     (rows, count), stride = factor.shape, round_up(len(factor))
     values, height = aligned(count * stride), np.minimum(height, rows)
     for part in stripes(count, rows):
-        below = height[part.stop - 1]
-        values.reshape(count, stride)[part, :below] = factor[:below, part].T
+        below, some = height[part.stop - 1], part if wanted is None else part.start + np.flatnonzero(wanted[part])
+        values.reshape(count, stride)[some, :below] = factor[:below, some].T
     return Columns(count - 1, stride, values, height, np.append(noise, np.finfo(float).eps), _NO_GRAM)
 
 
@@ -66,6 +68,17 @@ def root_state(problem: Problem) -> States:
         barred = (implied & 1 == OUT) & (causes & 1 == IN)
         barred &= problem.forced[causes >> 1] | (causes >> 1 == implied >> 1)
         state[implied[barred] >> 1] = OUT
+    return state
+
+
+def decided(terms: Terms, state: States, term: int, choice: int) -> States | None:
+    """With one more decision and all that follows from it, unless that contradicts an earlier one."""
+    start, stop = terms.links[2 * term + choice : 2 * term + choice + 2]
+    others, choices = np.divmod(np.append(terms.implied[start:stop], 2 * term + choice), 2)
+    if (state[others] == 1 - choices).any():
+        return None
+    state = state.copy()
+    state[others] = choices
     return state
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastsubset._core.clock import SHORT, halt_flag, watched
 from fastsubset._core.errors import UsageError
-from fastsubset._core.problem import RSS_FLOOR, Bools, Ints, Models, Problem
+from fastsubset._core.problem import NOISE_FACTOR, RSS_FLOOR, Bools, Floats, Ints, Models, Problem
 from fastsubset._family.problem import GlmProblem
 from fastsubset._kernels.linear.workspace import new_factor
 from fastsubset._kernels.tree.fit import Fits, fit
@@ -29,9 +29,18 @@ class Fitter:
 
     def fit(self, which: Bools, check: bool = True) -> tuple[Models, Bools]:
         """The fits, and if `check` whether each is valid: every term that could leave adds rank to the rest."""
+        return self._fit(which, check, np.zeros((0, self._columns.p)))
+
+    def slopes(self, which: Bools) -> Floats:
+        """Models by columns: the coefficients of the unit columns, or 0 where one is absent or adds no rank."""
+        slopes = np.zeros((len(which), self._columns.p))
+        self._fit(which, False, slopes)
+        return slopes
+
+    def _fit(self, which: Bools, check: bool, slopes: Floats) -> tuple[Models, Bools]:
         which, count = np.array(which, np.bool_, order="C"), len(which)
         size, length, valid = np.empty(count, np.int64), np.empty(count), np.full(count, check)
-        fits = Fits(count, which.view(np.uint8), size, length, valid.view(np.uint8))
+        fits = Fits(count, which.view(np.uint8), size, length, valid.view(np.uint8), len(slopes), slopes)
         terms, columns = self._terms, self._columns
         work = float(count * columns.stride * columns.p**2)
         if work >= SHORT:  # at most; small models take far less
@@ -120,6 +129,14 @@ def without_idle_forced(problem: Problem) -> Problem:
         forced[term] = len(independent_columns(problem, forced)) < rank
     idle = problem.forced & ~forced
     return replace(problem, forced=forced, needs=problem.needs[~idle[problem.needs[:, 1]]])
+
+
+def dependent_within(own: Floats, coefficients: Floats, noise: Floats) -> Floats:
+    """The kernels' rank rule, for arrays: the length up to which what a basis leaves of each column counts as zero.
+
+    A column has its `own` noise, and inherits the `noise` of the basis through its row of coefficients.
+    """
+    return NOISE_FACTOR * (own + np.abs(coefficients) @ noise)
 
 
 def _clearly_independent(problem: Problem, count: int) -> bool:

@@ -1,10 +1,12 @@
 """A problem over the same rows, counted anew, and what a model of some rows may know of the others."""
 
+from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
+from fastsubset._core.clock import stripes
 from fastsubset._core.errors import DataError
 from fastsubset._core.problem import Bools, Floats, Ints, Problem, Rows
 
@@ -17,11 +19,13 @@ from .design.sample import Predictors, is_label
 from .preparation import unit_columns
 from .reduce.reduction import EPS, reduce_rows
 
+_PER_PATTERN = 20  # numbers that are copied in the time that Python takes over a row
+
 
 def recount(problem: Problem, rows: Rows, frequencies: Floats) -> Problem:
     """The least-squares problem with other frequencies, which may be 0. A column that no longer varies becomes 0."""
     kept = np.flatnonzero(frequencies)
-    matrix = Matrix([rows.X[kept], (rows.y - rows.offset)[kept, None]], len(kept))
+    matrix = Matrix([rows.X, (rows.y - rows.offset)[:, None]], len(frequencies), None if frequencies.all() else kept)
     weights = rows.weights[kept]
     reduction = reduce_rows(matrix, weights * frequencies[kept], problem.intercept)
     columns = unit_columns(reduction, len(kept))
@@ -42,10 +46,11 @@ def recount(problem: Problem, rows: Rows, frequencies: Floats) -> Problem:
 
 
 def counted(rows: Rows, frequencies: Floats) -> Rows:
-    """The rows with other frequencies, less those of frequency 0."""
+    """A copy of the rows with other frequencies, less those of frequency 0."""
     kept = np.flatnonzero(frequencies)
     parts = {field.name: getattr(rows, field.name) for field in fields(rows)} | {"frequencies": frequencies}
-    return Rows(**{name: values[kept] for name, values in parts.items()})
+    X = Matrix([parts.pop("X")], len(frequencies), kept).dense()
+    return Rows(X, **{name: values[kept] for name, values in parts.items()})
 
 
 def locate_rows(encoder: Encoder, X: Any, y: Any, **options: Any) -> tuple[Rows, Ints, Table]:
@@ -102,8 +107,15 @@ def average_new_levels(X: Floats, training: Rows, blocks: list[slice]) -> int:
     """
     changed = np.zeros(len(X), np.bool_)
     for block in blocks:
-        seen = {row.tobytes() for row in training.X[:, block]}
-        new = np.array([row.tobytes() not in seen for row in X[:, block]], np.bool_)
-        X[new, block] = np.average(training.X[:, block], axis=0, weights=training.weights * training.frequencies)
+        seen = set(_patterns(training.X[:, block]))
+        new = np.array([pattern not in seen for pattern in _patterns(X[:, block])], np.bool_)
+        if new.any():
+            weights = training.weights * training.frequencies
+            X[new, block] = weights @ training.X[:, block] / weights.sum()
         changed |= new
     return int(changed.sum())
+
+
+def _patterns(X: Floats) -> Iterator[bytes]:
+    for part in stripes(len(X), X.shape[1] + _PER_PATTERN):
+        yield from (row.tobytes() for row in X[part])

@@ -4,14 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsubset._core.clock import halt_flag, watched
-from fastsubset._core.problem import EXACT_FIT, Floats, Models, Problem, Rows
+from fastsubset._core.problem import EXACT_FIT, Floats, Problem, Rows
 from fastsubset._criteria import EIC
-from fastsubset._fitting.packing import pack_columns, pack_terms
-from fastsubset._fitting.rank import without_idle_forced
+from fastsubset._fitting.rank import Fitter, without_idle_forced
 from fastsubset._input.recounting import recount
-from fastsubset._kernels.columnwise.slopes import Slopes, fill_slopes
-from fastsubset._kernels.linear.workspace import new_factor
 
 from .best import best_by_size
 from .run.driver import Controls
@@ -57,7 +53,7 @@ def _optimism(problem: Problem, resample: Problem, sizes: range, controls: Contr
         return None
     models = found.models
     # The errors on the original rows: about their means, from their factor, plus the error of the mean.
-    weights = np.column_stack([slopes_of(resample, models), np.full(len(models.size), -1.0)])
+    weights = np.column_stack([Fitter.of(resample).slopes(models.which), np.full(len(models.size), -1.0)])
     weights *= resample.scales[-1] / resample.scales
     errors = (((weights * problem.scales) @ problem.factor.T) ** 2).sum(axis=1)
     errors += problem.weight_sum * (weights @ (problem.means - resample.means)) ** 2
@@ -65,12 +61,3 @@ def _optimism(problem: Problem, resample: Problem, sizes: range, controls: Contr
         models.deviance > EXACT_FIT * resample.total, resample.n * errors / models.deviance - problem.n, np.inf
     )
     return np.append(np.inf, values)[np.searchsorted(models.size, sizes, side="right")]
-
-
-def slopes_of(problem: Problem, models: Models) -> Floats:
-    """Models by columns, for the scaled problem."""
-    columns, values = pack_columns(problem), np.zeros((len(models.size), problem.columns))
-    slopes = Slopes(len(values), models.which.astype(np.uint8, order="C"), values)
-    terms, factor, work = pack_terms(problem), new_factor(columns), columns.stride * float((models.size**2).sum())
-    watched(lambda: fill_slopes(terms, columns, factor._replace(halt=halt_flag()), slopes), work)
-    return values

@@ -30,7 +30,7 @@ from fastsubset._criteria.ties import order_models
 from fastsubset._family.problem import GlmProblem, family_of
 
 from .best import Interrupted, best_by_rules, best_by_size, compile_for, compile_kernels, run_from_start, small_problem
-from .eic import estimate_optimism, slopes_of
+from .eic import estimate_optimism
 from .engines.columnwise import ScoredEngine
 from .engines.engine import Engine
 from .engines.glm_tic import GlmScoredEngine
@@ -179,5 +179,4 @@ def compile_criteria() -> None:
     compile_kernels()
     problem = small_problem()
     sizes = range(problem.columns + 1)
-    found = best_by_score(problem, sizes, 1, Complexity(Setting(problem, sizes)), Controls(threads=1))
-    slopes_of(problem, found.models)
+    best_by_score(problem, sizes, 1, Complexity(Setting(problem, sizes)), Controls(threads=1))

@@ -75,7 +75,7 @@ def test_long_jobs_are_split_and_carry_the_better_incumbents(brief, expected):
     executor = Inline()
     assert fs.subsets(X, y, top=2, executor=executor, threads=2).table.equals(expected)
     first, *_, last = executor.jobs
-    assert last.incumbents.rss.sum() < first.incumbents.rss.sum()
+    assert last.incumbents.deviance.sum() < first.incumbents.deviance.sum()
     assert len(executor.jobs) > 10
     assert sum(job.cargo is not None for job in executor.jobs) == 2
     assert first.search not in remote._held
@@ -128,7 +128,7 @@ def test_the_first_job_has_better_models_than_a_plain_warm_start(monkeypatch):
         monkeypatch.setattr(driver, "POLISHING", seconds)
         executor = Inline()
         fs.subsets(X, y, executor=executor)
-        return executor.jobs[0].incumbents.rss
+        return executor.jobs[0].incumbents.deviance
 
     plain, polished = first_incumbents(0.0), first_incumbents(60.0)
     assert (polished <= plain).all()

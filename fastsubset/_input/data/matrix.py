@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from fastsubset._core.clock import stripes
 from fastsubset._core.problem import Floats, Ints
 
 
@@ -63,5 +64,6 @@ class Matrix:
 
     def dense(self) -> Floats:
         out = np.empty((self.n, self.width))
-        self.fill(slice(None), out)
+        for part in stripes(self.n, self.width):
+            self.fill(part, out[part])
         return out

@@ -1,5 +1,7 @@
 """LAPACK's factorisations, a tile at a time where one call would be too long for the clock and for Ctrl-C."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
@@ -8,6 +10,8 @@ from fastsubset._core.problem import Floats
 
 TILE = 384  # columns
 REFLECTORS = 128  # that are applied together
+_BLOCK_CELLS = 1 << 17  # a block of rows stays in the cache
+_ASPECT = 8  # and is at least so many times as tall as it is wide
 
 
 def triangle(matrix: Floats) -> Floats:
@@ -17,16 +21,53 @@ def triangle(matrix: Floats) -> Floats:
     if rows * count * rank <= PANEL:
         # Unlike the default workspace, this one lets LAPACK work in panels.
         return np.triu(lapack.dgeqrf(matrix, lwork=32 * count, overwrite_a=True)[0][:count])
+    for _ in _reflections(matrix):
+        pass
+    return matrix[:count]
+
+
+def thin_qr(matrix: Floats) -> tuple[Floats, Floats]:
+    """Q, which is no wider than it is tall, and R. The matrix is overwritten."""
+    rows, count = matrix.shape
+    rank, blocks = min(rows, count), rows // max(_ASPECT * count, _BLOCK_CELLS // count)
+    if blocks > 1:  # factor each block of rows, and then the stack of their triangles
+        parts, stack = np.array_split(matrix, blocks), np.empty((blocks, count, count))
+        for block, part in enumerate(parts):
+            check()
+            part[:], stack[block] = thin_qr(part)
+        Q, R = thin_qr(stack.reshape(-1, count))
+        for block, part in enumerate(parts):
+            check()
+            for some in panels(len(part), count**2):
+                part[some] = part[some] @ Q[block * count : (block + 1) * count]
+        return matrix, R
+    if 4 * rows * count * rank <= PANEL:
+        return np.linalg.qr(matrix)
+    Q = np.eye(rows, rank, order="F")
+    for mixed, packed, mixing in reversed(list(_reflections(matrix))):
+        check()
+        _reflect(packed, mixing, Q[mixed, mixed.start :], "N")
+    return Q, matrix[:rank].copy()
+
+
+def _reflections(matrix: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
+    """Make the matrix R. Each step gives its factor of Q, as the rows that it mixes and LAPACK's V and T."""
+    rank = min(matrix.shape)
     for start in range(0, rank, REFLECTORS):
         check()
         stop = min(start + REFLECTORS, rank)
-        packed, mixing, _ = lapack.dgeqrt(stop - start, matrix[start:, start:stop])
-        matrix[start:, start:stop] = np.triu(packed)
-        reflectors, rest = np.tril(packed, -1) + np.eye(*packed.shape), matrix[start:, stop:]
-        for part in panels(count - stop, 2 * packed.size):
-            weights = np.triu(mixing).T @ (reflectors.T @ rest[:, part])
-            rest[:, part] -= np.matmul(reflectors, weights, out=np.empty_like(rest[:, part]))
-    return matrix[:count]
+        if not len(below := np.flatnonzero(np.tril(matrix[start:, start:stop], -1).any(axis=1))):
+            continue
+        rows = slice(start, max(start + below[-1] + 1, stop))  # the rest are 0 already
+        packed, mixing, _ = lapack.dgeqrt(stop - start, matrix[rows, start:stop])
+        matrix[rows, start:stop] = np.triu(packed)
+        _reflect(packed, mixing, matrix[rows, stop:], "T")
+        yield rows, packed, mixing
+
+
+def _reflect(packed: Floats, mixing: Floats, columns: Floats, transposed: str) -> None:
+    for part in panels(columns.shape[1], 2 * packed.size):
+        columns[:, part] = lapack.dgemqrt(packed, mixing, columns[:, part], trans=transposed)[0]
 
 
 def cholesky(gram: Floats) -> Floats | None:

@@ -12,6 +12,7 @@ from fastsubset._kernels.runtime.memory import Pointer, at, halted
 from fastsubset._kernels.tree import qr
 from fastsubset._kernels.tree.fit import Fits, fit
 from fastsubset._kernels.tree.layout import FREE, IN, OUT, Columns, Reflections, Terms
+from fastsubset._kernels.tree.states import implied_by, links_from
 
 from .elementary import fraction, scramble
 from .layout import NEVER, Block, Sums, Tail, Weighting
@@ -27,7 +28,7 @@ _fit = kernel(fit.py_func)
 def fit_one(terms: Terms, columns: Columns, factor: Reflections, block: Block, state: Pointer) -> bool:
     """Whether the model of the IN terms is valid. Its size and residual length go to `block`."""
     block.valid[0] = 1
-    _fit(terms, columns, factor, Fits(1, state, block.size, block.length, block.valid))
+    _fit(terms, columns, factor, Fits(1, state, block.size, block.length, block.valid, 0, block.length))
     return block.valid[0] != 0
 
 
@@ -41,8 +42,8 @@ def fit_cost(terms: Terms, columns: Columns, size: int) -> float:
 def _has_free_dependent(terms: Terms, state: Pointer) -> bool:
     """Whether a FREE term needs one that is IN, which may be idle in the models without the former."""
     for term in range(terms.p):
-        for link in range(terms.links[2 * term + OUT], terms.links[2 * term + OUT + 1] if state[term] == IN else 0):
-            if state[terms.implied[link] >> 1] == FREE:
+        for link in links_from(terms, term, OUT):
+            if state[term] == IN and state[implied_by(terms, link)[0]] == FREE:
                 return True
     return False
 

@@ -6,12 +6,13 @@ from fastsubset._core.problem import RSS_FLOOR
 from fastsubset._kernels.runtime.compile import entry, inline, kernel
 from fastsubset._kernels.runtime.memory import at, copy, halted, pointers
 from fastsubset._kernels.tree.layout import Columns, Reflections, Terms
+from fastsubset._kernels.tree.sweep import sweep_column
 
 from .block import fit_cost, fit_one
 from .elementary import uniform
 from .layout import NEVER, Atlas, Block, Chain, Draws, Screen, Swept, Weighting
 from .moves import accept, flip, is_allowed, propose, redraw
-from .neighbours import build_screen, screened_rss, sweep, swept_rss, unsweep
+from .neighbours import build_screen, screened_rss, swept_rss, unsweep
 from .tail import terms_held
 
 _REFRESH = 16  # draws between rebuilds of the swept matrix
@@ -38,7 +39,7 @@ def _refit(
 def _follow(terms: Terms, columns: Columns, swept: Swept, chain: Chain, term: int) -> None:
     """Sweep on a term in which the matrix differs from the chain's model."""
     for column in range(terms.starts[term], terms.starts[term + 1]):
-        sweep(swept, columns.p + 1, column)
+        sweep_column(swept.matrix, swept.stride, columns.p + 1, column, swept.minor)
         chain.status[0].work += 20.0 + 0.3 * swept.stride * swept.stride
     swept.terms[term] = chain.which[term]
 

@@ -10,7 +10,7 @@ from fastsubset._kernels.runtime.lanes import DOUBLES, dot, store, zeros
 from fastsubset._kernels.runtime.memory import Pointer, halted
 from fastsubset._kernels.tree import qr
 from fastsubset._kernels.tree.layout import FREE, IN, OUT, Columns, Reflections, Terms
-from fastsubset._kernels.tree.states import is_required
+from fastsubset._kernels.tree.states import implied_by, is_required, links_from
 
 from .block import add_moments, keep, key_of, raise_peak
 from .elementary import UNDERFLOW, fraction, scramble
@@ -22,9 +22,9 @@ _BLADES = 8  # models summed at once
 
 @inline
 def _needs_more(terms: Terms, state: Pointer, term: int) -> bool:
-    for link in range(terms.links[2 * term + IN], terms.links[2 * term + IN + 1]):
-        implied = terms.implied[link]
-        if implied >> 1 == term or (implied & 1 == IN) != (state[implied >> 1] == IN):
+    for link in links_from(terms, term, IN):
+        other, implied = implied_by(terms, link)
+        if other == term or (implied == IN) != (state[other] == IN):
             return True
     return False
 

@@ -3,6 +3,7 @@
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.memory import at
 from fastsubset._kernels.tree.layout import IN, Terms
+from fastsubset._kernels.tree.states import is_settled
 
 from .elementary import uniform
 from .layout import Atlas, Chain
@@ -57,10 +58,8 @@ def flip(chain: Chain, count: int) -> None:
 @inline
 def is_allowed(terms: Terms, chain: Chain, count: int) -> bool:
     for index in range(count):
-        decision = 2 * chain.flips[index] + chain.which[chain.flips[index]]
-        for link in range(terms.links[decision], terms.links[decision + 1]):
-            if chain.which[terms.implied[link] >> 1] != terms.implied[link] & 1:
-                return False
+        if not is_settled(terms, chain.which, chain.flips[index], chain.which[chain.flips[index]]):
+            return False
     return True
 
 

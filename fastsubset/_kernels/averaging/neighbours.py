@@ -7,7 +7,7 @@ keeps that whole matrix. Any other keeps an orthonormal basis of the model, and 
 import math
 
 from fastsubset._kernels.runtime.compile import inline, kernel
-from fastsubset._kernels.runtime.lanes import DOUBLES, copy_lanes, dot, load, store, subtract
+from fastsubset._kernels.runtime.lanes import DOUBLES, copy_lanes, dot, load, store
 from fastsubset._kernels.runtime.maths import clear
 from fastsubset._kernels.runtime.memory import Pointer, at, halted
 from fastsubset._kernels.tree.layout import IN, OUT, Columns, Terms
@@ -16,20 +16,6 @@ from .layout import SCREENED, Screen, Swept
 
 _CANCELLED = 1e-6  # a pivot that shrinks to this share of itself has lost too many digits
 _MARGIN = 1e-5  # of an RSS; far above the error that the limits on pivots allow
-
-
-@kernel
-def sweep(swept: Swept, side: int, pivot: int) -> None:
-    """Add a column to the model or take it out. The diagonal is negative for those that are in."""
-    own, row = at(swept.matrix, pivot * swept.stride), swept.minor
-    copy_lanes(row, own, side)
-    inverse = 1.0 / row[pivot]
-    for index in range(side):
-        other = at(swept.matrix, index * swept.stride)
-        if index != pivot:
-            subtract(other, row[index] * inverse, row, 0, side)
-            other[pivot] = own[index] = row[index] * abs(inverse)
-    own[pivot] = -inverse
 
 
 @kernel

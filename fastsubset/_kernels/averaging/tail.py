@@ -12,6 +12,7 @@ from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, stor
 from fastsubset._kernels.runtime.maths import log
 from fastsubset._kernels.runtime.memory import Pointer, at
 from fastsubset._kernels.tree.layout import IN, Terms
+from fastsubset._kernels.tree.states import implied_by, links_from
 
 from .elementary import weight_of
 from .layout import LEAVES, NEVER, Sums, Tail, Weighting
@@ -86,13 +87,12 @@ def descend(tail: Tail, width: int) -> None:
 @kernel
 def _bar_violations(terms: Terms, tail: Tail, bits: int, leaves: int) -> None:
     for bit in range(bits):
-        term = tail.term[bit]
-        for link in range(terms.links[2 * term + IN], terms.links[2 * term + IN + 1]):
+        for link in links_from(terms, tail.term[bit], IN):
+            term, wanted = implied_by(terms, link)
             for other in range(bits):
-                if tail.term[other] == terms.implied[link] >> 1:
-                    wanted = float(terms.implied[link] & 1)
+                if tail.term[other] == term:
                     for lane in range(0, leaves, DOUBLES):
-                        wrong = load(tail.planes, other * LEAVES + lane) - wanted
+                        wrong = load(tail.planes, other * LEAVES + lane) - float(wanted)
                         barred = load(tail.planes, bit * LEAVES + lane) * wrong * wrong
                         store(tail.log_weight, lane, load(tail.log_weight, lane) + barred * NEVER)
 

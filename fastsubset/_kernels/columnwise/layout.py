@@ -107,6 +107,7 @@ class ScoredStack(NamedTuple):
     first_coordinates: Pointer
     second_coordinates: Pointer
     table: Pointer  # for finish.py and order.py in turn
+    halt: Pointer  # once this is set the kernels hurry back, and all that the stack holds is void
 
 
 class ScoredNode(NamedTuple):
@@ -120,6 +121,7 @@ class ScoredNode(NamedTuple):
     place: Pointer
     foci: Pointer
     leverage: Pointer
+    halt: Pointer
 
 
 class ScoreLimits(NamedTuple):

@@ -5,7 +5,7 @@ import math
 from fastsubset._core.problem import NOISE_FACTOR
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, load, magnitude, store, subtract
-from fastsubset._kernels.runtime.memory import at
+from fastsubset._kernels.runtime.memory import at, halted
 from fastsubset._kernels.tree.layout import IN, Terms
 from fastsubset._kernels.tree.states import is_required
 
@@ -84,6 +84,8 @@ def settle(terms: Terms, recipe: Scoring, root: Root, sample: RowVectors, stack:
     term, size = term_at(root, node, head.column), head.size
     width, required = terms.starts[term + 1] - terms.starts[term], is_required(terms, node.state, term)
     for _ in range(width):
+        if halted(node.halt):
+            return False
         # A lone column that is wrongly taken as independent only leads to models that are refused when refitted.
         own = root.matrix[(root.height + 1) * root.stride + place_of(node, head.column)]
         noise = node.noise[head.column] if width > 1 or terms.margins else own

@@ -2,7 +2,7 @@
 
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, dot, load, padded, store, zeros
-from fastsubset._kernels.runtime.memory import Pointer, at
+from fastsubset._kernels.runtime.memory import Pointer, at, halted
 from fastsubset._kernels.tree.layout import FREE, Terms
 
 from .layout import OTHERS, Root, ScoredNode, Scoring
@@ -31,6 +31,8 @@ def weigh(root: Root, node: ScoredNode, inverse: Pointer) -> None:
     for index in range(stride):
         response[index] = first[index * root.stride + free] if index < free else 0.0
     for index in range(free - 1, -1, -1):
+        if halted(node.halt):
+            return
         row, own, start = at(first, index * root.stride), at(inverse, index * stride), index & -DOUBLES
         scale = 1.0 / row[index]
         for lane in range(start, stride, DOUBLES):
@@ -51,11 +53,10 @@ def most_important(recipe: Scoring, root: Root, node: ScoredNode, scratch: Point
     if not recipe.reorders or free < _FEWEST or head.bottom - head.size < free:
         return head.column
     if not head.weighed:
+        # Dependent columns cost nothing to drop, so with those the first node's order is a better guide.
         for index in range(free):
             if abs(node.matrix[(head.size + index) * root.stride + head.column + index]) < _DEPENDENT:
-                return (
-                    head.column
-                )  # dependent columns cost nothing to drop, so the first node's order is a better guide
+                return head.column
         weigh(root, node, scratch)
     best, most, start, own = head.column, 0.0, head.column, 0.0
     for column in range(head.column, root.p):
@@ -72,6 +73,8 @@ def bring_forward(terms: Terms, root: Root, node: ScoredNode, first: int) -> Non
     """Move the term that starts at this column to the front, and make the matrix triangular again."""
     head, term = node.head, term_at(root, node, first)
     for offset in range(terms.starts[term + 1] - terms.starts[term] if first > head.column else 0):
+        if halted(node.halt):
+            return
         source, target = first + offset, head.column + offset
         last = min(head.size + source - head.column, head.bottom - 1)
         for index in range(head.size, last + 1):

@@ -4,7 +4,7 @@ import math
 
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, dot, larger, load, smaller, store, subtract, total, zeros
-from fastsubset._kernels.runtime.memory import Pointer, at, copy
+from fastsubset._kernels.runtime.memory import Pointer, at, copy, halted
 
 from .layout import SAFETY, SANDWICH, Root, RowVectors, ScoredNode, ScoredStack, Scoring
 
@@ -12,9 +12,11 @@ BLOCK = 4 * DOUBLES  # the rows are padded to a multiple of this
 
 
 @kernel
-def expand(sample: RowVectors, coordinates: Pointer, out: Pointer) -> None:
+def expand(sample: RowVectors, coordinates: Pointer, out: Pointer, halt: Pointer) -> None:
     """The vector that has these coordinates."""
     for start in range(0, sample.length, BLOCK):
+        if halted(halt):
+            return
         a = b = c = d = zeros(out)
         for vector in range(sample.vectors):
             values, weight = at(sample.values, vector * sample.length + start), coordinates[vector]
@@ -35,7 +37,7 @@ def charge(sample: RowVectors, node: ScoredNode) -> None:
 @kernel
 def add_leverage(sample: RowVectors, stack: ScoredStack, node: ScoredNode, coordinates: Pointer) -> bool:
     """Add one direction to the model. False if a leverage becomes 1."""
-    expand(sample, coordinates, stack.residual)
+    expand(sample, coordinates, stack.residual, stack.halt)
     charge(sample, node)
     whole = 0
     for row in range(sample.length):
@@ -49,7 +51,7 @@ def moments(
     recipe: Scoring, root: Root, sample: RowVectors, stack: ScoredStack, node: ScoredNode, coordinates: Pointer
 ) -> tuple[float, float]:
     """The two sums of HEAD for the residual with these coordinates. Their gradients, over 2 and 4, stay in `stack`."""
-    expand(sample, coordinates, stack.residual)
+    expand(sample, coordinates, stack.residual, stack.halt)
     charge(sample, node)
     second = fourth = zeros(coordinates)
     blur = SAFETY * node.noise[root.p]
@@ -90,6 +92,8 @@ def renew_tangents(recipe: Scoring, root: Root, sample: RowVectors, stack: Score
     head = node.head
     head.second, head.fourth = moments(recipe, root, sample, stack, node, node.rest)
     for vector in range(sample.vectors):
+        if halted(stack.halt):
+            return
         values = at(sample.values, vector * sample.length)
         a = b = c = d = zeros(values)
         for start in range(0, sample.length, 2 * DOUBLES):

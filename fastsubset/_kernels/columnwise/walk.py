@@ -3,7 +3,7 @@
 import math
 
 from fastsubset._kernels.runtime.compile import entry, expanded, inline, kernel
-from fastsubset._kernels.runtime.memory import Pointer, at, copy, pointers
+from fastsubset._kernels.runtime.memory import Pointer, at, copy, halted, pointers
 from fastsubset._kernels.tree.layout import IN, OUT, Hits, Terms
 from fastsubset._kernels.tree.states import decide, may_precede
 
@@ -32,6 +32,7 @@ def node_at(terms: Terms, root: Root, sample: RowVectors, stack: ScoredStack, le
         at(rest, 3 * root.stride),
         at(rest, OTHERS * root.stride),
         at(stack.leverages, level * sample.length),
+        stack.halt,
     )
 
 
@@ -146,7 +147,7 @@ def walk(
     terms, root, sample, stack = pointers(terms_), pointers(root_), pointers(sample_), pointers(stack_)
     limits, hits, tally = pointers(limits_), pointers(hits_), stack.tally[0]
     stop = tally.work + budget
-    while tally.level >= 0 and tally.work < stop and tally.hits < hits.capacity:
+    while tally.level >= 0 and tally.work < stop and tally.hits < hits.capacity and not halted(stack.halt):
         node = node_at(terms, root, sample, stack, tally.level)
         head = node.head
         alive = head.low <= head.high

@@ -20,7 +20,17 @@ from fastsubset._kernels.tree.layout import (
     Scratch,
     Terms,
 )
-from fastsubset._kernels.tree.states import decide, earliest_term, is_constrained, narrow, offer, reach, start_sizes
+from fastsubset._kernels.tree.states import (
+    decide,
+    earliest_term,
+    implied_by,
+    is_constrained,
+    links_from,
+    narrow,
+    offer,
+    reach,
+    start_sizes,
+)
 
 from .ridge import visit_with_ridge
 from .update import GRAM_ERROR, TRUSTED, decouple_terms, is_trusted
@@ -78,9 +88,9 @@ def _offer_last_term(terms: Terms, node: Node, limits: Limits, hits: Hits, first
 def _free_margins(terms: Terms, node: Node, place: Pointer, term: int) -> tuple[int, int]:
     """How many free terms this one needs, and the rank, up to 2, that they surely add. `place` has a column of each."""
     head, count, rank, first = node.head, 0, 0, 0
-    for link in range(terms.links[2 * term + IN], terms.links[2 * term + IN + 1]):
-        margin = terms.implied[link] >> 1
-        if terms.implied[link] & 1 == IN and node.state[margin] == FREE:
+    for link in links_from(terms, term, IN):
+        margin, implied = implied_by(terms, link)
+        if implied == IN and node.state[margin] == FREE:
             count, index = count + 1, int(place[margin])
             if rank == 0 and is_trusted(node, index):
                 rank, first = 1, index

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from fastsubset._kernels.runtime.compile import entry, inline, kernel
-from fastsubset._kernels.runtime.lanes import DOUBLES, below, copy_lanes, load, subtract, total, zeros
+from fastsubset._kernels.runtime.lanes import DOUBLES, below, load, total, zeros
 from fastsubset._kernels.runtime.memory import Pointer, at, copy, halted, pointers
 from fastsubset._kernels.tree.layout import FREE, IN, OUT, Terms
-from fastsubset._kernels.tree.states import is_linked
+from fastsubset._kernels.tree.states import is_linked, is_settled
+from fastsubset._kernels.tree.sweep import sweep_column
 
 LEAST_PIVOT = 1e-10
 BARRED = -1e300  # the gain of a move that is not allowed
@@ -39,22 +40,14 @@ def _entry(climb: Climb, row: int, column: int) -> float:
 @kernel
 def _toggle(terms: Terms, climb: Climb, term: int) -> int:
     """Add or drop a term, and return the change in rank."""
-    adding, change, row = climb.state[term] == OUT, 0, climb.row
-    climb.state[term], sign = (IN, 1) if adding else (OUT, -1)
+    adding, change = climb.state[term] == OUT, 0
+    climb.state[term] = IN if adding else OUT
     for column in range(terms.starts[term], terms.starts[term + 1]):
-        pivot = _entry(climb, column, column)
-        if halted(climb.halt) or not (pivot > LEAST_PIVOT if adding else climb.swept[column] == 1):
-            continue
-        own, inverse = at(climb.matrix, column * climb.stride), 1.0 / pivot
-        copy_lanes(row, own, climb.columns + 1)
-        for other in range(climb.columns + 1):
-            target = at(climb.matrix, other * climb.stride)
-            subtract(target, row[other] * inverse, row, 0, climb.columns + 1)
-            target[column] = sign * row[other] * inverse
-        for other in range(climb.columns + 1):
-            own[other] = sign * row[other] * inverse
-        own[column], climb.swept[column] = -inverse, adding
-        change += sign
+        movable = _entry(climb, column, column) > LEAST_PIVOT if adding else climb.swept[column] == 1
+        if movable and not halted(climb.halt):
+            sweep_column(climb.matrix, climb.stride, climb.columns + 1, column, climb.row)
+            climb.swept[column] = adding
+            change += 1 if adding else -1
     return change
 
 
@@ -67,8 +60,7 @@ def _rate_moves(terms: Terms, climb: Climb, size: int) -> None:
             pivot = _entry(climb, column, column)
             if climb.swept[column] == 1 or (choice == IN and pivot > LEAST_PIVOT):
                 gain, movable = gain + _entry(climb, climb.columns, column) ** 2 / pivot, True
-        for link in range(terms.links[2 * term + choice], terms.links[2 * term + choice + 1]):
-            movable &= climb.state[terms.implied[link] >> 1] == terms.implied[link] & 1
+        movable &= is_settled(terms, climb.state, term, choice)
         climb.gain[term] = gain if movable and climb.given[term] == FREE else BARRED
     rss = _entry(climb, climb.columns, climb.columns)
     if size <= climb.largest and rss < climb.best_rss[size] - 1e-14:

@@ -6,7 +6,7 @@ from fastsubset._kernels.runtime.compile import entry
 from fastsubset._kernels.runtime.memory import Pointer, at, halted, pointers
 
 from .layout import IN, OUT, Columns, Reflections, Terms
-from .qr import has_idle_term, span, tail, take
+from .qr import has_idle_term, solve, span, tail, take
 from .states import is_required
 
 
@@ -16,6 +16,8 @@ class Fits(NamedTuple):
     size: Pointer
     length: Pointer  # of the residual
     valid: Pointer  # every term that could leave adds rank to the rest; checked only where it comes in as 1
+    solved: int  # how many of the models, from the first, get their coefficients
+    slopes: Pointer  # those by columns; zeros, which stay where a column is absent or adds no rank
 
 
 @entry
@@ -36,6 +38,10 @@ def fit(terms: Terms, columns: Columns, factor: Reflections, fits: Fits) -> None
                 return
             if left_out < 0:
                 fits_.size[model], fits_.length[model] = rank, tail(columns_, factor_, count, rank)
+                if model < fits.solved:
+                    solve(columns_, factor_, count, 0, rank)
+                    for row in range(rank):
+                        fits_.slopes[model * columns.p + factor_.source[factor_.basis[row]]] = factor_.solution[row]
                 if has_idle_term(terms_, factor_, which, count, rank):
                     fits_.valid[model] = 0
                 if rank == count:

@@ -8,18 +8,16 @@ from fastsubset._kernels.runtime.memory import Pointer, at
 from .layout import FREE, IN, OUT, Hits, Limits, Node, Scratch, Terms
 
 
-@kernel
-def decide(terms: Terms, state: Pointer, term: int, choice: int) -> bool:
-    """Put a term IN or OUT with all that follows from it; false if that contradicts an earlier decision."""
-    if state[term] != FREE:
-        return state[term] == choice
-    state[term] = choice
-    for link in range(terms.links[2 * term + choice], terms.links[2 * term + choice + 1]):
-        other, implied = terms.implied[link] >> 1, terms.implied[link] & 1
-        if state[other] == 1 - implied:
-            return False
-        state[other] = implied
-    return True
+@inline
+def links_from(terms: Terms, term: int, choice: int) -> range:
+    """The links that putting a term IN or OUT sets off."""
+    return range(terms.links[2 * term + choice], terms.links[2 * term + choice + 1])
+
+
+@inline
+def implied_by(terms: Terms, link: int) -> tuple[int, int]:
+    """A term, and the choice that the link makes for it."""
+    return terms.implied[link] >> 1, terms.implied[link] & 1
 
 
 @inline
@@ -27,18 +25,39 @@ def is_linked(terms: Terms, term: int) -> bool:
     return terms.links[2 * term + 2] > terms.links[2 * term]
 
 
-@kernel
-def is_required(terms: Terms, state: Pointer, term: int) -> bool:
-    """Whether a term is forced, or is a margin of one that is not OUT. Such a term need not add rank."""
-    required = terms.forced[term] != 0
-    for link in range(terms.links[2 * term + OUT], terms.links[2 * term + OUT + 1]):
-        required |= state[terms.implied[link] >> 1] != OUT
-    return required
-
-
 @inline
 def is_constrained(terms: Terms) -> bool:
     return terms.links[2 * terms.p] > 0
+
+
+@inline
+def is_settled(terms: Terms, state: Pointer, term: int, choice: int) -> bool:
+    """Whether all that follows from this decision already holds."""
+    for link in links_from(terms, term, choice):
+        other, implied = implied_by(terms, link)
+        if state[other] != implied:
+            return False
+    return True
+
+
+@kernel
+def decide(terms: Terms, state: Pointer, term: int, choice: int) -> bool:
+    """Put a term IN or OUT with all that follows from it; false if that contradicts an earlier decision."""
+    if state[term] != FREE:
+        return state[term] == choice
+    state[term] = choice
+    for link in links_from(terms, term, choice):
+        other, implied = implied_by(terms, link)
+        if state[other] == 1 - implied:
+            return False
+        state[other] = implied
+    return True
+
+
+@kernel
+def is_required(terms: Terms, state: Pointer, term: int) -> bool:
+    """Whether a term is forced, or is a margin of one that is not OUT. Such a term need not add rank."""
+    return terms.forced[term] != 0 or not is_settled(terms, state, term, OUT)
 
 
 @inline
@@ -140,8 +159,6 @@ def offer(
     if rss >= reach(head, limits.tied[size]) and not may_precede(which, at(limits.rival, size * count), count):
         return
     for term in range(count if is_constrained(terms) else 0):
-        if which[term] == IN:
-            for link in range(terms.links[2 * term + IN], terms.links[2 * term + IN + 1]):
-                if which[terms.implied[link] >> 1] != terms.implied[link] & 1:
-                    return
+        if which[term] == IN and not is_settled(terms, which, term, IN):
+            return
     node.tally.hits += 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastsubset._core.findings import Shrinkage
 from fastsubset._core.problem import Models, Problem
-from fastsubset._fitting.linear import spans
+from fastsubset._fitting.linear import bases, regress
 
 from .mixture import Estimates
 
@@ -28,13 +28,12 @@ class LinearEstimator:
 
     def estimate(self, models: Models) -> Iterator[Estimates]:
         problem, (factor, shift, divisor, df) = self.problem, self.shrinkage
-        for rows, columns, Q, R in spans(problem, problem.factor, models):
-            size, inverse = columns.shape[1], np.linalg.inv(R)
-            slopes = np.linalg.solve(R, Q.mT @ problem.factor[:, -1:])[:, :, 0] * (factor * problem.scales[-1])
-            variance, root = (
-                factor * (models.deviance[rows] + shift) / divisor[size],
-                np.zeros((len(rows), *[size + 1] * 2)),
-            )
+        for rows, columns in bases(problem, models, len(problem.factor)):
+            size = columns.shape[1]
+            R, slopes = regress(problem.factor.T[np.insert(columns, size, -1, axis=1)].mT)
+            slopes, inverse = slopes * (factor * problem.scales[-1]), np.linalg.inv(R)
+            variance = factor * (models.deviance[rows] + shift) / divisor[size]
+            root = np.zeros((len(rows), size + 1, size + 1))
             root[:, 0, 0], root[:, 1:, 1:] = math.sqrt(problem.intercept / problem.weight_sum), inverse * factor**0.5
             root *= np.sqrt(variance)[:, None, None]
             places, coef = np.insert(columns + 1, 0, 0, axis=1), np.insert(slopes, 0, problem.means[-1], axis=1)

@@ -1,9 +1,7 @@
-"""The sums over every model, as an engine for the one driver."""
+"""The sums over every model, shared among threads as a search is."""
 
 import math
 import time
-import weakref
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
 
@@ -21,10 +19,10 @@ from fastsubset._kernels.linear.workspace import new_factor
 from fastsubset._search.engines.engine import Task
 from fastsubset._search.engines.linear import node_work
 from fastsubset._search.engines.stack import StackWorker
-from fastsubset._search.goals.by_fit import BestBySize, Goal, Thresholds
-from fastsubset._search.run.driver import Controls, search
+from fastsubset._search.run.driver import ALONE, Controls, Run
+from fastsubset._search.run.threads import SLICE, Crew
 
-from .sums import Target, centre_of, pool_sums, pooling_time, small_target
+from .sums import Target, pool_sums, pooling_time, small_target
 
 _RIDGE = 1e-10
 _INVERTED = 500  # columns from which a good order is not worth an inverse
@@ -44,19 +42,18 @@ def sum_models(
     target: Target, best: Models, controls: Controls, count: float = 0.0, patience: float = math.inf
 ) -> Summed:
     """Add up all the models, of which there are about `count`. Raises TooSlow if that needs over `patience` seconds."""
-    engine = _Enumeration(target, best, count, patience)
+    job = _Enumeration(target, best, count, patience, controls)
     with limit(time_left() - pooling_time(target.problem)):
-        outcome = search(engine, _Report(engine), controls)
-    parts = [worker.sums for worker in engine.workers]
-    if not any(part.totals["weight"][0] for part in parts):  # stopped at once: the sum is the best model alone
-        worker = engine.worker(_Report(engine))
-        worker.load(Task(best.which[0].astype(np.uint8), target.sizes[0], target.sizes[-1], 0.0))
-        worker.work(1.0)
-        parts = [worker.sums]
+        interrupted = job.complete().interrupted
+    complete, adders = job.crew.done and not interrupted, job.crew.adders
+    if not any(adder.sums.totals["weight"][0] for adder in adders):  # stopped at once: the sum is the best model alone
+        adders = [_Adder(job.summand)]
+        adders[0].load(Task(best.which[0].astype(np.uint8), target.sizes[0], target.sizes[-1]))
+        adders[0].work(1.0)
     with overtime():
-        pooled, log_total = pool_sums(target, parts)
-    drawn = _draw(engine, log_total)
-    return Summed(pooled, target.score(log_total), drawn, engine.done, outcome.proven, outcome.interrupted)
+        pooled, log_total = pool_sums(target, [adder.sums for adder in adders])
+    drawn, done = _draw(job.summand, adders, log_total), sum(adder.nodes for adder in adders)
+    return Summed(pooled, target.score(log_total), drawn, done, complete, interrupted)
 
 
 @cache
@@ -66,65 +63,66 @@ def compile_sums() -> None:
     sum_models(*small_target(), Controls(threads=1, progress=False))
 
 
-class _Enumeration:
-    def __init__(self, target: Target, best: Models, count: float, patience: float) -> None:
-        self.target, self.best, self.count, self._patience = target, best, count, patience
+class _Summand:
+    """What all the threads read."""
+
+    def __init__(self, target: Target, best: Models) -> None:
+        self.target, self.best = target, best.take(np.arange(1))
         self.terms, self.columns = pack_terms(target.problem), pack_columns(target.problem)
-        self.weighting, self.centre = target.weighting(), centre_of(self.terms, self.columns, best.which[0])
+        self.fitter = Fitter(self.terms, self.columns, target.problem.total)
+        self.weighting, self.centre = target.weighting(), self.fitter.slopes(self.best.which)[0]
         self.order = _order(target.problem)
-        self.workers: list[_Adder] = []
+
+
+class _Enumeration(Run):
+    def __init__(self, target: Target, best: Models, count: float, patience: float, controls: Controls) -> None:
+        super().__init__(controls)
+        self.summand, self._count = _Summand(target, best), count
+        self.crew = _Adders(self.summand, controls.thread_count, count, patience)
+
+    @property
+    def nodes(self) -> int:
+        return self.crew.nodes
+
+    def begin(self) -> None:
+        self.crew.run_alone(min(ALONE, time_left()))
+
+    def persist(self) -> None:
+        self._rounds(self.crew, self.crew.run)
+
+    def _status(self) -> str:
+        return f"{min(self.nodes / max(self._count, 1), 1):.0%} of the models"
+
+
+class _Adders(Crew["_Adder"]):
+    def __init__(self, summand: _Summand, threads: int, count: float, patience: float) -> None:
+        problem, sizes = summand.target.problem, summand.target.sizes
+        super().__init__(partial(_Adder, summand), threads, [Task(root_state(problem), sizes[0], sizes[-1])])
+        self._node_work, self._count, self._patience = node_work(problem), count, patience
         self._began = math.inf  # set once the kernel has run, and so has been compiled
 
     @property
-    def done(self) -> int:
-        return sum(worker.nodes for worker in self.workers)
+    def adders(self) -> list["_Adder"]:
+        return self._workers
 
-    def root(self) -> Task:
-        return Task(root_state(self.target.problem), self.target.sizes[0], self.target.sizes[-1], 0.0)
-
-    def warm_start(self, goal: Goal, spare: float = 0.0) -> Iterator[None]:
-        yield from ()
-
-    def worker(self, goal: Goal) -> "_Adder":
-        self.workers.append(_Adder(self))
-        return self.workers[-1]
-
-    def gaps(self, task: Task, thresholds: Thresholds) -> Floats:
-        return np.zeros(0)
-
-    def check_pace(self) -> None:
+    def _advance(self, worker: "_Adder", seconds: float | None = None) -> None:
+        watched(partial(worker.work, seconds or SLICE), self._node_work)
         self._began = min(self._began, time.monotonic())
         spent = time.monotonic() - self._began
-        if spent >= min(_TRIAL, self._patience / 10) > 0 and spent * self.count > self._patience * max(self.done, 1):
-            raise TooSlow(spent * self.count / max(self.done, 1))
-
-
-class _Report(BestBySize):
-    """The workers keep the sums and hand over no models, so the goal only words the progress."""
-
-    def __init__(self, engine: _Enumeration) -> None:
-        super().__init__(engine.target.problem, engine.target.sizes, 1)
-        self._engine = engine
-
-    def summary(self) -> str:
-        return f"{min(self._engine.done / max(self._engine.count, 1), 1):.0%} of the models"
+        needed = spent * self._count / max(self.nodes, 1)
+        if worker.busy and spent >= min(_TRIAL, self._patience / 10) > 0 and needed > self._patience:
+            raise TooSlow(needed)
 
 
 class _Adder(StackWorker):
-    def __init__(self, engine: _Enumeration) -> None:
-        terms, columns, largest = engine.terms, engine.columns, engine.target.sizes[-1]
-        self.sums = new_sums(terms, engine.centre, 2 * SAMPLE + LEAVES + terms.p)
-        walk = new_walk(terms, engine.order, engine.best.which[0])
+    def __init__(self, summand: _Summand) -> None:
+        terms, columns, largest = summand.terms, summand.columns, summand.target.sizes[-1]
+        self.sums = new_sums(terms, summand.centre, 2 * SAMPLE + LEAVES + terms.p)
+        walk = new_walk(terms, summand.order, summand.best.which[0])
         scratch = new_tail(terms), new_block(columns, largest)
         self._problem, self._factor = (terms, columns), new_factor(columns)
-        self._arguments = (engine.weighting, *scratch, self.sums, walk)
-        self._engine = weakref.proxy(engine)  # it holds its workers, and a cycle would keep their memory
+        self._arguments = (summand.weighting, *scratch, self.sums, walk)
         super().__init__(walk.heads, walk.state, walk.tally)
-
-    def advance(self, thresholds: Thresholds, seconds: float) -> None:
-        watched(partial(self.work, seconds), node_work(self._engine.target.problem))
-        if self.busy:
-            self._engine.check_pace()
 
     def work(self, seconds: float) -> None:
         sums, totals = self.sums, self.sums.totals[0]
@@ -140,18 +138,18 @@ class _Adder(StackWorker):
         return sums.which[rows].view(np.bool_), sums.log_weight[rows], sums.priority[rows]
 
 
-def _draw(engine: _Enumeration, log_total: float) -> Drawn:
+def _draw(summand: _Summand, adders: list[_Adder], log_total: float) -> Drawn:
     """A priority sample (Duffield, Lund and Thorup, 2007): all the models if they are few, and fewer if time is up."""
-    samples = (worker.sample() for worker in engine.workers)
+    samples = (adder.sample() for adder in adders)
     which, log_weight, priority = map(np.concatenate, zip(*samples, strict=True))
-    order, fitter = np.argsort(-priority), Fitter(engine.terms, engine.columns, engine.target.problem.total)
+    order, fitter = np.argsort(-priority), summand.fitter
     batches = []
     with suppress(OutOfTime), overtime():
         for start in range(0, min(len(order), SAMPLE), _FITTED):
             batches.append(fitter.fit(which[order[:SAMPLE][start : start + _FITTED]], check=False)[0])
             check()
     if not batches:
-        return Drawn(engine.best.take(np.arange(1)), np.ones(1))
+        return Drawn(summand.best, np.ones(1))
     count = sum(len(batch.size) for batch in batches)
     weights = np.exp(np.maximum(log_weight[order[:count]], priority[order[count:]].max(initial=-np.inf)) - log_total)
     return Drawn(Models.join(batches), weights / weights.sum())

@@ -1,23 +1,23 @@
 """The moments of least-squares models that are given one by one: a chain's draws, or those of a set."""
 
 import math
-from contextlib import suppress
 
 import numpy as np
 
-from fastsubset._core.clock import OutOfTime, check, halt_flag, overtime, stop, watched
+from fastsubset._core.clock import check, halt_flag, overtime, watched
 from fastsubset._core.findings import Drawn, Shrinkage, Summed
 from fastsubset._core.problem import Bools, Floats, Models, Problem
-from fastsubset._fitting.packing import pack_terms
+from fastsubset._fitting.packing import pack_columns, pack_terms
+from fastsubset._fitting.rank import Fitter
 from fastsubset._kernels.averaging.layout import Listed, Sums
 from fastsubset._kernels.averaging.listed import add_listed
 from fastsubset._kernels.averaging.workspace import new_block, new_sums, new_tail
 from fastsubset._kernels.linear.workspace import new_factor
-from fastsubset._kernels.runtime.memory import aligned, round_up
 from fastsubset._kernels.tree.layout import Columns, Terms
+from fastsubset._search.run.stopping import Stoppable
 
 from .projection import project
-from .sums import Target, centre_of, pool_sums
+from .sums import Target, pool_sums
 
 _SLICE = 3e7  # rough nanoseconds
 
@@ -36,39 +36,27 @@ class Adder:
         return int(add_listed(*self._problem, factor, *self._scratch, sums, listed, budget))
 
 
-def _pack_held(problem: Problem, held: Bools) -> Columns:
-    """Only these terms' columns and the response are copied, so the memory of the others is never touched."""
-    count, rows, stride = problem.columns, len(problem.factor), round_up(len(problem.factor))
-    values, wanted = aligned((count + 1) * stride), np.append(np.repeat(held, np.diff(problem.starts)), True)
-    values.reshape(count + 1, stride)[wanted, :rows] = problem.factor.T[wanted]
-    height, noise = np.minimum(np.arange(1, count + 2), rows), np.append(problem.noise, np.finfo(float).eps)
-    return Columns(count, stride, values, height, noise, np.zeros((0, 0)))
-
-
 def sum_listed(problem: Problem, shrinkage: Shrinkage, models: Models, scores: Floats) -> Summed:
     """Of models that are best first, as many as time allows."""
     projection = project(Target.even(problem, shrinkage)._replace(sizes=range(models.size.max() + 1)))
     target, which = projection.rest, np.ascontiguousarray(projection.dropped(models).which)
     terms, log_weights = pack_terms(target.problem), (scores.min() - scores) / 2
     with overtime():
-        columns = _pack_held(target.problem, np.asarray(which.any(axis=0)))
-        adder, sums = Adder(target, terms, columns), new_sums(terms, centre_of(terms, columns, which[0]), 0)
+        columns = pack_columns(target.problem, held=np.asarray(which.any(axis=0)))
+        centre = Fitter(terms, columns, 1.0).slopes(which[:1])[0]
+        adder, sums = Adder(target, terms, columns), new_sums(terms, centre, 0)
     adder.add(sums, which[:1], log_weights)
-    interrupted = False
 
     def add_the_rest() -> None:
         while (start := sums.totals["models"][0]) < len(which):
             check()
             adder.add(sums, which[start:], log_weights[start:], _SLICE)
 
-    try:
-        with suppress(OutOfTime), overtime():
-            watched(add_the_rest, len(which) * columns.stride * (target.sizes[-1] + 1.0) ** 2)
-    except KeyboardInterrupt:
-        interrupted = True
-        stop()
+    with Stoppable() as ending, overtime():
+        watched(add_the_rest, len(which) * columns.stride * (target.sizes[-1] + 1.0) ** 2)
     done = int(sums.totals["models"][0])
     with overtime():
         pooled, log_total = pool_sums(target, [sums])
     drawn = Drawn(models.take(np.arange(done)), np.exp(log_weights[:done] - log_total))
-    return Summed(projection.pooled(pooled), scores.min() - 2 * log_total, drawn, done, done == len(which), interrupted)
+    reference = scores.min() - 2 * log_total
+    return Summed(projection.pooled(pooled), reference, drawn, done, done == len(which), ending.interrupted)

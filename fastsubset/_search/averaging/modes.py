@@ -16,7 +16,7 @@ from fastsubset._core.clock import check, deadline
 from fastsubset._core.findings import Found
 from fastsubset._core.problem import Bools, Models, Problem, States
 from fastsubset._criteria import Rule
-from fastsubset._fitting.packing import pack_terms
+from fastsubset._fitting.packing import decided, pack_terms
 from fastsubset._kernels.tree.layout import FREE, IN, OUT
 from fastsubset._search.best import engine_for, offer_forced
 from fastsubset._search.engines.engine import Task, Worker
@@ -100,7 +100,7 @@ class Survey:
         seen = {first.tobytes()}
         while queue and left > 0 and time.monotonic() < end:
             share = left / (len(queue) + 1)
-            if (state := self._decided(*queue.popleft())) is None:
+            if (state := decided(self._terms, *queue.popleft())) is None:
                 continue
             goal = _Rival(self._problem, self._sizes, self._rule, state, ceiling)
             left -= _work(worker, root._replace(state=state), goal, share, end)
@@ -109,16 +109,6 @@ class Survey:
                 if rival.tobytes() not in seen and np.count_nonzero(rival != first) >= _APART:
                     queue.extend((state, term, OUT) for term in np.flatnonzero(rival & ~first).tolist())
                 seen.add(rival.tobytes())
-
-    def _decided(self, state: States, term: int, choice: int) -> States | None:
-        """With one more decision and all that follows from it, unless that contradicts an earlier one."""
-        start, stop = self._terms.links[2 * term + choice : 2 * term + choice + 2]
-        terms, choices = np.divmod(np.append(self._terms.implied[start:stop], 2 * term + choice), 2)
-        if (state[terms] == 1 - choices).any():
-            return None
-        state = state.copy()
-        state[terms] = choices
-        return state
 
 
 def _after(share: float) -> float:

@@ -10,19 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dgemqrt, dgeqrt
 
-from fastsubset._core.clock import OutOfTime, check, limit, panels, time_left
+from fastsubset._core.clock import OutOfTime, limit, panels, time_left
 from fastsubset._core.findings import Pooled, Shrinkage
 from fastsubset._core.problem import NOISE_FACTOR, RSS_FLOOR, Bools, Floats, Ints, Models, Problem
 from fastsubset._fitting.packing import root_state
-from fastsubset._fitting.rank import independent_columns, refuse_idle_forced
+from fastsubset._fitting.rank import dependent_within, independent_columns, refuse_idle_forced
+from fastsubset._input.reduce.blocked import triangle
 from fastsubset._kernels.tree.layout import OUT
 
 from .sums import Target
 
 FEWEST = 12  # forced columns that are worth taking out
-_PANEL = 64
 
 
 class Projection:
@@ -146,22 +145,22 @@ def _remove(problem: Problem, taken: Bools, kept: Bools) -> tuple[_Fit, Problem]
     for part in panels(len(order), 100.0 * rows):
         matrix[:rows, part] = problem.factor[:, order[part]]
     matrix[rows, -1] = RSS_FLOOR**0.5  # a row of its own keeps the floor on RSS where the whole problem has it
-    _triangulate(matrix)
+    matrix = triangle(matrix)
     inverse = solve_triangular(matrix[:fixed, :fixed], np.eye(fixed), check_finite=False)
-    slopes, factor = np.empty((fixed, len(others) + 1)), matrix[fixed : len(order), fixed:]
-    lengths, noise = np.empty(len(others) + 1), np.append(problem.noise[others], 0.0)
+    slopes, factor = np.empty((fixed, len(others) + 1)), matrix[fixed:, fixed:]
+    lengths, zero = np.empty(len(others) + 1), np.append(problem.noise[others], 0.0)
     for part in panels(len(lengths), fixed**2 + 100.0 * rows):
         slopes[:, part] = solve_triangular(matrix[:fixed, :fixed], matrix[:fixed, fixed:][:, part], check_finite=False)
-        noise[part] += problem.noise[basis] @ np.abs(slopes[:, part])
+        zero[part] = dependent_within(zero[part], slopes[:, part].T, problem.noise[basis])
         length = np.linalg.norm(factor[:, part], axis=0)
-        independent = (length > NOISE_FACTOR * noise[part]) | (order[fixed:][part] == problem.columns)
+        independent = (length > zero[part]) | (order[fixed:][part] == problem.columns)
         lengths[part] = np.where(independent, length, 1.0)
         factor[:, part] *= independent / lengths[part]
     place = np.cumsum(kept) - 1
     rest = replace(
         problem,
         factor=factor,
-        noise=(noise / lengths)[:-1],
+        noise=(zero / NOISE_FACTOR / lengths)[:-1],
         starts=np.append(0, np.cumsum(widths[kept])),
         forced=problem.forced[kept],
         needs=place[problem.needs[kept[problem.needs].all(axis=1)]],
@@ -171,17 +170,3 @@ def _remove(problem: Problem, taken: Bools, kept: Bools) -> tuple[_Fit, Problem]
         scales=problem.scales[order[fixed:]] * lengths,
     )
     return _Fit(basis, others, inverse, slopes, lengths), rest
-
-
-def _triangulate(matrix: Floats) -> None:
-    """Householder QR in place and in short steps, which skip the rows that are already 0."""
-    for start in range(0, min(matrix.shape), _PANEL):
-        check()
-        stop = min(start + _PANEL, *matrix.shape)
-        if not len(below := np.flatnonzero(np.tril(matrix[start:, start:stop], -1).any(axis=1))):
-            continue
-        rows = slice(start, max(start + below[-1] + 1, stop))
-        reflectors, triangle, _ = dgeqrt(stop - start, matrix[rows, start:stop])
-        matrix[rows, start:stop], later = np.triu(reflectors), matrix[rows, stop:]
-        for part in panels(later.shape[1], 4.0 * reflectors.size):
-            later[:, part] = dgemqrt(reflectors, triangle, later[:, part], trans="T")[0]

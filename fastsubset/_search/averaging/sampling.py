@@ -5,20 +5,19 @@ A family supplies only a `Walker`, which fits models.
 
 import math
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
-from contextvars import copy_context
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fastsubset._core.clock import OutOfTime, deadline, halt_flag, limit, overtime, stop, time_left, watched
+from fastsubset._core.clock import deadline, halt_flag, limit, overtime, time_left, watched
 from fastsubset._core.findings import Chains, Pooled, Summed
 from fastsubset._core.problem import Bools, Floats, Models
 from fastsubset._kernels.averaging.layout import Atlas, Chain
 from fastsubset._kernels.averaging.workspace import new_chain
-from fastsubset._search.run.driver import ROUND
+from fastsubset._search.run.jobs import on_threads
 from fastsubset._search.run.progress import Progress
+from fastsubset._search.run.stopping import Stoppable
 
 from .atlas import Guide, no_atlas, spread_out
 from .traces import CHAINS, LEAST_DRAWS, Judgement, Trace
@@ -70,20 +69,16 @@ def sample_models(
 
     The `known` models are a survey's, best first. None if there was no time for a draw.
     """
-    interrupted, verdict = False, None
-    with ThreadPoolExecutor(walker.threads, "fastsubset") as pool, limit(seconds), Progress(progress, "draws") as bar:
-        team = _Team(walker, known, seed, pool, bar)
-        try:
-            with suppress(OutOfTime):
-                team.burn_in()
-                verdict = team.converge(tolerance)
-        except KeyboardInterrupt:
-            interrupted = True
-            stop()
+    verdict = None
+    with limit(seconds), Progress(progress, "draws") as bar:
+        team = _Team(walker, known, seed, bar)
+        with Stoppable() as ending:
+            team.burn_in()
+            verdict = team.converge(tolerance)
     trace, totals = team.stages[-1] if verdict else max(team.stages, key=lambda stage: stage.trace.draws.sum())
     assert totals is not None
     if not trace.draws.any():
-        if interrupted:
+        if ending.interrupted:
             raise KeyboardInterrupt
         return None
     with overtime():
@@ -91,15 +86,15 @@ def sample_models(
     if verdict is None:
         error, rhat, _ = trace.judge(tolerance)
         verdict = Judgement(np.maximum(error, team.guide.shortfall(visits) * walker.movable), rhat, False)
-    summed = Summed(pooled, visits.reference(), visits.drawn, int(trace.draws.sum()), False, interrupted)
+    summed = Summed(pooled, visits.reference(), visits.drawn, int(trace.draws.sum()), False, ending.interrupted)
     if len(means) < 2:
         means = np.full((2, means.shape[1]), np.nan)
     return summed, Chains(verdict.error, means, verdict.rhat, verdict.converged)
 
 
 class _Team:
-    def __init__(self, walker: Walker, known: Models, seed: int, pool: ThreadPoolExecutor, bar: Progress) -> None:
-        self._walker, self._pool, self._bar, self._note = walker, pool, bar, "burning in"
+    def __init__(self, walker: Walker, known: Models, seed: int, bar: Progress) -> None:
+        self._walker, self._bar, self._note = walker, bar, "burning in"
         scores, seeds = walker.score(known), np.random.SeedSequence(seed).generate_state(CHAINS, np.uint64)
         self.guide, starts = Guide(known.which, scores), spread_out(known.which, scores, CHAINS // 2).repeat(2, axis=0)
         self._chains = [
@@ -176,12 +171,5 @@ class _Team:
                         number, models if totals is None else models.take(np.arange(totals.add(thread, number, models)))
                     )
 
-        def on_threads() -> None:
-            futures = [self._pool.submit(copy_context().run, work, thread) for thread in range(walker.threads)]
-            while wait(futures, ROUND).not_done:
-                self._bar.show(int(trace.draws.sum()), self._note)
-            for future in futures:
-                future.result()
-
-        watched(on_threads)
-        self._bar.show(int(trace.draws.sum()), self._note)
+        jobs = [partial(work, thread) for thread in range(walker.threads)]
+        watched(partial(on_threads, jobs, lambda: self._bar.show(int(trace.draws.sum()), self._note)))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsubset._core.clock import GRACE, OutOfTime, limit, stop, time_left, uncounted, watched
+from fastsubset._core.clock import GRACE, OutOfTime, limit, time_left, uncounted, watched
 from fastsubset._core.errors import UsageError
 from fastsubset._core.findings import Chains, Covered, Found, Shrinkage, Summed
 from fastsubset._core.problem import Floats, Models, Problem
@@ -17,6 +17,7 @@ from fastsubset._kernels.averaging.workspace import new_chain
 from fastsubset._search.best import Interrupted, best_by_rules, compile_kernels
 from fastsubset._search.goals.by_fit import BestByRules
 from fastsubset._search.run.driver import Controls
+from fastsubset._search.run.stopping import Stoppable
 
 from .atlas import no_atlas
 from .counting import count_models
@@ -188,19 +189,15 @@ def _restored(projection: Projection, summed: Summed) -> Summed:
 
 def _sample(target: Target, top: int, sampling: Sampling, controls: Controls) -> Covered:
     compile_sampler()  # on this thread, where Ctrl-C can stop it
-    projection, interrupted, sampled = project(target), False, None
+    projection, sampled = project(target), None
     problem, sizes, rule, shrinkage = projection.rest
     survey = Survey(problem, sizes, rule, max(top, _KNOWN))
-    try:
-        with suppress(OutOfTime):
-            if len((known := _survey(survey)).size):
-                walker = LinearWalker(projection.rest, known, controls.thread_count)
-                seconds = max(time_left() - pooling_time(problem), time_left() / 2)
-                sampled = sample_models(walker, known, controls.progress, sampling.seed, sampling.tolerance, seconds)
-    except KeyboardInterrupt:
-        interrupted = True
-        stop()
-    found, known = survey.found, survey.models()
+    with Stoppable() as ending:
+        if len((known := _survey(survey)).size):
+            walker = LinearWalker(projection.rest, known, controls.thread_count)
+            seconds = max(time_left() - pooling_time(problem), time_left() / 2)
+            sampled = sample_models(walker, known, controls.progress, sampling.seed, sampling.tolerance, seconds)
+    found, known, interrupted = survey.found, survey.models(), ending.interrupted
     if not len(known.size):
         return Covered(found._replace(models=projection.restored(known)), False, interrupted=interrupted)
     summed, chains = sampled or (  # with no draw, the survey's models stand for all

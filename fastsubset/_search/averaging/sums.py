@@ -6,15 +6,13 @@ from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from fastsubset._core.clock import check
 from fastsubset._core.findings import Pooled, Shrinkage
-from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem
+from fastsubset._core.problem import Floats, Ints, Models, Problem
 from fastsubset._criteria.rules import Logarithmic
-from fastsubset._fitting.rank import Fitter, fit_models
+from fastsubset._fitting.rank import fit_models
 from fastsubset._kernels.averaging.layout import NEVER, TAIL_TERMS, Sums, Weighting
-from fastsubset._kernels.tree.layout import Columns, Terms
 from fastsubset._search.best import small_problem
 
 _TILE = 192
@@ -64,16 +62,6 @@ class Target(NamedTuple):
     def _offset(self) -> Floats:
         """Without any of the penalty on the number of terms, if the size does not settle that."""
         return self.rule.offset - (0.0 if self.rule.surcharge is None else self.rule.surcharge.least)
-
-
-def centre_of(terms: Terms, columns: Columns, which: Bools) -> Floats:
-    """A model's coefficients on the unit columns."""
-    fitter, centre = Fitter(terms, columns, 1.0), np.zeros(columns.p)
-    rank = fitter.fit(which[None], check=False)[0].size[0]
-    factor, count = fitter.factor, np.diff(terms.starts)[which].sum()
-    values, basis = factor.values.reshape(-1, columns.stride)[:, :rank], factor.basis[:rank]
-    centre[factor.source[basis]] = solve_triangular(values[basis].T, values[count], check_finite=False)
-    return centre
 
 
 def small_target() -> tuple[Target, Models]:

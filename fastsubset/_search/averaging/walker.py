@@ -8,6 +8,7 @@ from fastsubset._core.findings import Pooled
 from fastsubset._core.problem import Floats, Models
 from fastsubset._criteria import scores_of
 from fastsubset._fitting.packing import pack_columns, pack_terms, root_state
+from fastsubset._fitting.rank import Fitter
 from fastsubset._kernels.averaging.chain import run_chain
 from fastsubset._kernels.averaging.layout import Atlas, Chain, Sums
 from fastsubset._kernels.averaging.workspace import new_block, new_draws, new_screen, new_sums, new_swept
@@ -15,7 +16,7 @@ from fastsubset._kernels.linear.workspace import new_factor
 from fastsubset._kernels.tree.layout import FREE
 
 from .listed import Adder
-from .sums import Target, centre_of, coefficients, pool_sums
+from .sums import Target, coefficients, pool_sums
 from .traces import CHAINS, LEAST_DRAWS
 
 _SLICE = 2e7  # rough nanoseconds
@@ -28,7 +29,7 @@ class LinearWalker:
         terms, columns, weighting = pack_terms(problem), pack_columns(problem, gram=swept), target.weighting()
         self.threads, self.movable = min(threads, CHAINS), root_state(problem) == FREE
         self.thinning = max((8 if swept else 3) * int(self.movable.sum()), 1)
-        self._target, self._terms, self._centre = target, terms, centre_of(terms, columns, best.which[0])
+        self._target, self._terms, self._centre = target, terms, Fitter(terms, columns, 1.0).slopes(best.which[:1])[0]
         self._columns, self._weighting = columns, weighting
         self._factors = [new_factor(columns) for _ in range(self.threads)]
         self._scratch = [(new_block(columns, largest), new_screen(columns, largest)) for _ in range(self.threads)]

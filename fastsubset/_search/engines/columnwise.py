@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import cho_solve
 
+from fastsubset._core.clock import check, halt_flag, stripes, watched
 from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import EXACT_FIT, Floats, Ints, Models, Problem
 from fastsubset._criteria import ColumnRule
 from fastsubset._criteria.by_columns import Complexity, log_ones
 from fastsubset._criteria.fic import Risk
 from fastsubset._criteria.tic_press import ByRows, LeaveOneOut, Sandwich
+from fastsubset._fitting.packing import gram_of, pack_terms
+from fastsubset._input.reduce.blocked import cholesky, inverse_diagonal, thin_qr
 from fastsubset._kernels.columnwise import layout
 from fastsubset._kernels.columnwise.finish import table_size
 from fastsubset._kernels.columnwise.layout import HEAD, OTHERS, Root, RowVectors, ScoredStack, ScoreLimits, Scoring
@@ -21,7 +25,7 @@ from fastsubset._kernels.tree.layout import TALLY, Hits, most_terms
 from fastsubset._search.goals.by_fit import BestBySize, Goal, Thresholds
 
 from .engine import Task
-from .linear import LinearEngine
+from .linear import LinearEngine, node_work
 from .stack import StackWorker
 
 MAX_STACK = 2**27  # numbers in one thread's matrices
@@ -30,19 +34,31 @@ _STARTS = 12  # of the warm start's models are scored
 _RIDGE = 0.1  # shares the importance of dependent columns among them
 
 
+def refuse_too_large(problem: Problem, sizes: range, icomp: bool = False) -> None:
+    """This needs no rule, so it can come before the pass over the rows that makes one."""
+    rows, columns = len(problem.factor), problem.columns
+    node = max(2 * rows, columns * icomp) * (columns + rows)  # ICOMP has a focus for each column
+    if _levels(problem, sizes) * node > MAX_STACK:
+        raise UsageError(
+            f"This criterion cannot search {columns} columns up to size {sizes[-1]}: it would need too "
+            "much memory. Set a lower max_size, or use a criterion such as 'aic'."
+        )
+
+
+def _levels(problem: Problem, sizes: range) -> int:
+    return most_terms(pack_terms(problem), sizes[-1]) + 2
+
+
 class ScoredEngine:
     def __init__(self, problem: Problem, sizes: range, rule: ColumnRule) -> None:
+        refuse_too_large(problem, sizes, isinstance(rule, Complexity))
         self.linear = LinearEngine(replace(problem, rows=None), sizes)
-        self.problem, self.sizes = self.linear.problem, sizes
-        self.levels = most_terms(self.linear.terms, sizes[-1]) + 2
-        if self.levels * 2 * len(problem.factor) * (problem.columns + len(problem.factor)) > MAX_STACK:
-            raise UsageError(
-                f"This criterion cannot search {problem.columns} columns up to size {sizes[-1]}: it would need too "
-                "much memory. Set a lower max_size, or use a criterion such as 'aic'."
-            )
+        self.problem, self.sizes, self.levels = self.linear.problem, sizes, _levels(problem, sizes)
         self._unit = rule.unit if isinstance(rule, Risk) else 1.0
         self.recipe, self.sample = _recipe(problem, rule), _sample(rule)
         self.first = _first_node(self.problem, rule, _column_order(self.problem, rule))
+        widest = int(np.diff(problem.starts).max(initial=0))
+        self.work = node_work(problem) + widest * (self.sample.values.size + self.first.matrix.size)  # of one node
 
     def root(self) -> Task:
         return self.linear.root()._replace(floor=-np.inf)
@@ -79,17 +95,25 @@ class ScoredWorker(StackWorker):
             aligned(engine.first.stride),
             aligned(engine.first.stride),
             aligned(max(table, (engine.first.height + 1) * round_up(engine.first.height))),
+            halt_flag(),
         )
         super().__init__(self._stack.heads, self._stack.state, self._stack.tally)
 
     def advance(self, thresholds: Thresholds, seconds: float) -> Models | None:
         engine, tally = self._engine, self._tally
-        # Copies, since thresholds that have travelled may be read-only, which would be another signature.
-        limits = ScoreLimits(thresholds.limit.copy(), thresholds.last.copy(), thresholds.rival.astype(np.uint8))
+        limits = _limits_of(thresholds)
         terms, budget = engine.linear.terms, 1e9 * seconds
-        walk(terms, engine.recipe, engine.first, engine.sample, self._stack, limits, self._hits, budget)
+        given = terms, engine.recipe, engine.first, engine.sample
+        watched(lambda: walk(*given, self._stack._replace(halt=halt_flag()), limits, self._hits, budget), engine.work)
         hits, tally["hits"] = tally["hits"], 0
         return self._fitter.valid(self._hits.which[:hits]) if hits else None
+
+
+def _limits_of(thresholds: Thresholds) -> ScoreLimits:
+    """Copies, since thresholds that have travelled may be read-only, which would be another signature."""
+    limit, last, rival = thresholds
+    tie = np.subtract(limit, last, out=np.zeros(len(last)), where=np.isfinite(last))
+    return ScoreLimits(limit.copy(), last - tie, rival.astype(np.uint8))
 
 
 def _recipe(problem: Problem, rule: ColumnRule) -> Scoring:
@@ -116,13 +140,15 @@ def _sample(rule: ColumnRule) -> RowVectors:
     rows, vectors = rule.basis.vectors.shape
     length = round_up(rows, BLOCK)
     values = aligned((vectors + 2) * length).reshape(-1, length)
-    values[:-2, :rows], values[-2, :rows], values[-1, :rows] = rule.basis.vectors.T, *rule.basis[2:]
+    values[-2, :rows], values[-1, :rows] = rule.basis.share, rule.basis.leverage
+    explained = np.empty(rows)
+    for part in stripes(rows, vectors):
+        values[:-2, part] = rule.basis.vectors[part].T
+        own = values[:-2][: rule.setting.problem.columns, part]
+        explained[part] = np.einsum("ij,ij->j", own, own)
     whole = np.full(length, 1 - _rounding(rule))
     if isinstance(rule, LeaveOneOut):
-        most = rule.basis.leverage + rule.basis.share * (
-            rule.basis.vectors[:, : rule.setting.problem.columns] ** 2
-        ).sum(axis=1)
-        whole[:rows][rule.deletions.far_rows(most)] = np.inf
+        whole[:rows][rule.deletions.far_rows(rule.basis.leverage + rule.basis.share * explained)] = np.inf
     return RowVectors(length, vectors, values[:-2], values[-2], values[-1], whole)
 
 
@@ -134,9 +160,12 @@ def _rounding(rule: ByRows) -> float:
 def _column_order(problem: Problem, rule: ColumnRule) -> Ints:
     """Forced terms first, then those that it is dearest to drop, since their branches without them end soonest."""
     X, y = problem.factor[:, :-1], problem.factor[:, -1]
-    if problem.columns < len(X):
-        inverse = np.linalg.inv(X.T @ X + _RIDGE * np.eye(problem.columns))
-        importance = (inverse @ (y @ X)) ** 2 / inverse.diagonal()
+    if 0 < problem.columns < len(X):
+        gram = gram_of(X)
+        gram[np.diag_indices_from(gram)] += _RIDGE
+        root = cholesky(gram)
+        assert root is not None  # the ridge sees to that
+        importance = cho_solve((root, False), y @ X, check_finite=False) ** 2 / inverse_diagonal(root)
     else:
         importance = (y @ X) ** 2
     if isinstance(rule, Risk) and not rule.least:
@@ -153,18 +182,22 @@ def _first_node(problem: Problem, rule: ColumnRule, order: Ints) -> Root:
     if isinstance(rule, Risk):
         foci = np.column_stack([rule.foci[:, order], rule.target])
     elif isinstance(rule, Complexity):  # the trace of the inverse of X'X is the spread of all the coefficients
-        each = np.vstack([np.eye(p), problem.means[:-1]]) / problem.scales[:-1]
-        foci = np.column_stack([each[:, order], np.zeros(p + 1)])
+        foci = np.zeros((p + 1, p + 1))
+        foci[order, np.arange(p)] = 1 / problem.scales[order]
+        foci[p, :p] = problem.means[order] / problem.scales[order]
 
-    Q, R = np.linalg.qr(factor[:, np.append(order, p)])
+    check()
+    Q, R = thin_qr(factor[:, np.append(order, p)])
     height, basis = min(len(R), p), round_up(p + 1)
     stride = basis + round_up(vectors)
     matrix = aligned((height + OTHERS + len(foci)) * stride).reshape(-1, stride)
-    matrix[:height, : p + 1], matrix[:height, basis : basis + vectors] = R[:height], Q.T[:height, :vectors]
+    for part in stripes(height, stride):
+        matrix[part, : p + 1], matrix[part, basis : basis + vectors] = R[part], Q.T[part, :vectors]
     matrix[height, basis : basis + vectors] = Q[:vectors, height:] @ R[height:, p]
     matrix[height + 1, : p + 1] = np.append(problem.noise[order], np.finfo(float).eps)
     matrix[height + 3, :p] = np.arange(p)
-    matrix[height + OTHERS :, : p + 1] = foci
+    for part in stripes(len(foci), stride):
+        matrix[height + OTHERS :][part, : p + 1] = foci[part]
     term = np.repeat(np.arange(problem.terms), np.diff(problem.starts))[order]
     lost = float(np.sum(R[height:, p] ** 2))
     return Root(p, height, len(foci), basis, stride, lost, matrix, term, 2 * np.log(problem.scales[order]))

@@ -13,14 +13,14 @@ class Task(NamedTuple):
     state: States
     low: int
     high: int
-    floor: float  # in the engine's own units, each of the models fits no better than max(floor, base - slope * size)
+    floor: float = 0.0  # what the engine bounds is, in its own units, at least max(floor, base - slope * size) here
     base: float = 0.0
     slope: float = 0.0
     until: int = 0  # if above 0, a forward walk that may skip the models which add no free term before this one
 
 
-class Worker(Protocol):
-    """One thread's depth-first search."""
+class TaskHolder(Protocol):
+    """One thread's depth-first walk, as those who hand out tasks see it."""
 
     @property
     def busy(self) -> bool: ...
@@ -34,14 +34,16 @@ class Worker(Protocol):
     def clear(self) -> None:
         """Drop the open nodes."""
 
-    def advance(self, thresholds: Thresholds, seconds: float) -> Models | None:
-        """Search for about so long without the GIL, and return the models met that may be under the thresholds."""
-
     def give(self) -> Task | None:
         """Give away a share of the work: the shallowest open node, or half of it. None if there is none to spare."""
 
     def open_tasks(self) -> list[Task]:
         """All that is left to do. The worker keeps it."""
+
+
+class Worker(TaskHolder, Protocol):
+    def advance(self, thresholds: Thresholds, seconds: float) -> Models | None:
+        """Search for about so long without the GIL, and return the models met that may be under the thresholds."""
 
 
 class Engine(Protocol):

@@ -1,4 +1,4 @@
-"""What a search is after. A goal takes in models and answers with the RSS that further ones must beat."""
+"""What a search is after. A goal takes in models and answers with what further ones must beat."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -19,7 +19,7 @@ class Thresholds(NamedTuple):
     A new value replaces an old one whole, so threads can share it.
     """
 
-    limit: Floats  # a model matters only up to this
+    limit: Floats  # a model matters only up to this, which allows for a tie with the rival
     last: Floats  # that of the last model kept, if there is no room for another of this size; else inf
     rival: Bools  # that model: one that ties with it matters only if it wins the tie
 

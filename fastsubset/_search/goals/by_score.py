@@ -3,11 +3,15 @@
 import numpy as np
 
 from fastsubset._core.batches import first_copies, no_models
+from fastsubset._core.clock import panels
 from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem
 from fastsubset._criteria import ColumnRule
 from fastsubset._criteria.ties import break_ties
 
 from .by_fit import Thresholds
+
+_PER_ROW = 100  # multiply-adds that a pass spends on a row, besides one for each column
+_PASSES = 8  # for a score, besides one for each of the model's columns
 
 
 def order_scored(models: Models, scores: Floats, rule: ColumnRule) -> Ints:
@@ -22,11 +26,17 @@ class BestByScore:
     def __init__(self, problem: Problem, sizes: range, top: int, rule: ColumnRule) -> None:
         self.top, self._sizes, self._rule = top, sizes, rule
         self._pool, self._scores = no_models(problem), np.zeros(0)
+        self._pass = len(problem.factor if problem.rows is None else problem.rows.y) * (problem.columns + _PER_ROW)
         unlimited = np.full(sizes.stop, np.inf)
         self.thresholds = Thresholds(unlimited, unlimited, np.zeros((sizes.stop, problem.terms), np.bool_))
 
     def accept(self, models: Models) -> None:
+        """In their order, as many at a time as the clock allows: a score may need a pass over the rows."""
         models = models.take((models.size >= self._sizes.start) & (models.size < self._sizes.stop))
+        for part in panels(len(models.size), self._pass * (models.size.max(initial=0) + _PASSES)):
+            self._rank(models.take(np.arange(part.start, part.stop)))
+
+    def _rank(self, models: Models) -> None:
         pool, scores = Models.join([self._pool, models]), np.append(self._scores, self._rule.score(models))
         kept = first_copies(pool.which)
         kept = kept[scores[kept] < np.inf]
@@ -35,7 +45,7 @@ class BestByScore:
         if len(kept) == self.top:
             size, score, tie = self._pool.size[-1], self._scores[-1], self._rule.tie(self._scores, self._pool)[-1]
             last, rival = np.full(self._sizes.stop, np.inf), np.zeros_like(self.thresholds.rival)
-            last[size], rival[size] = score - tie, self._pool.which[-1]
+            last[size], rival[size] = score, self._pool.which[-1]
             limit = np.where(np.arange(self._sizes.stop) <= size, score + tie, np.nextafter(score - tie, -np.inf))
             self.thresholds = Thresholds(limit, last, rival)
 

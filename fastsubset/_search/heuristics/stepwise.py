@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from fastsubset._core.clock import OutOfTime, check, limit, stop, time_left
+from fastsubset._core.clock import OutOfTime, check, limit, time_left
 from fastsubset._core.findings import Found, Path
 from fastsubset._core.problem import RSS_FLOOR, Bools, Floats, Ints, Models, Problem
 from fastsubset._criteria import Rule, scores_of
@@ -17,6 +17,7 @@ from fastsubset._fitting.packing import fixed_terms
 from fastsubset._fitting.rank import fit_alone, least_rss, refuse_idle_forced
 from fastsubset._search.found import forced_model
 from fastsubset._search.goals.by_fit import Goal
+from fastsubset._search.run.stopping import Stoppable
 from fastsubset._search.sizes import size_range
 
 from .tableau import GlmTableau, Tableau
@@ -122,22 +123,15 @@ class Walk:
 def _follow(problem: Problem, routes: Sequence[Callable[[Walk], None]], time_limit: float | None) -> tuple[Path, bool]:
     """Walk each route as far as the clock allows. Also returns whether Ctrl-C ended that."""
     records: list[list[Step]] = [[] for _ in routes]
-    interrupted = False
-    try:
-        with limit(time_limit):
-            for route, steps in zip(routes, records, strict=True):
-                route(Walk(problem, steps))
-    except OutOfTime:
-        pass
-    except KeyboardInterrupt:
-        stop()
-        interrupted = True
+    with Stoppable() as ending, limit(time_limit):
+        for route, steps in zip(routes, records, strict=True):
+            route(Walk(problem, steps))
     if not all(records):
         start = forced_model(problem)
         records = [steps or [(start.which[0], start.size[0], start.deviance[0], -1)] for steps in records]
     which, size, rss, moved = map(np.array, zip(*(step for steps in records for step in steps), strict=True))
     guides = np.repeat(np.arange(len(records)), list(map(len, records)))
-    return Path(Models(which, size, rss), moved, guides), interrupted
+    return Path(Models(which, size, rss), moved, guides), ending.interrupted
 
 
 def _conclude(models: Models, gap: float, path: Path, interrupted: bool) -> tuple[Found, Path]:

@@ -7,6 +7,7 @@ from fastsubset._core.problem import NOISE_FACTOR, RSS_FLOOR, Bools, Floats, Int
 from fastsubset._family.problem import GlmProblem
 from fastsubset._fitting.glm import GlmFitter
 from fastsubset._fitting.glm_packing import pack
+from fastsubset._fitting.rank import dependent_within
 
 _CANCELLED = 1e-13  # the share of an RSS below which a difference of sums of squares is rounding
 
@@ -26,7 +27,8 @@ class Tableau:
         self._starts = problem.starts
         self._widths = np.diff(problem.starts)
         self._owner = np.repeat(np.arange(problem.terms), self._widths)
-        self._noise = NOISE_FACTOR * problem.noise
+        self._noise = problem.noise
+        self._least = NOISE_FACTOR * problem.noise  # a residual within this is zero whatever its coefficients
         self._columns = np.empty(problem.factor.T.shape)  # one to a row, y last
         for part in stripes(problem.columns + 1, len(problem.factor)):
             self._columns[part] = problem.factor.T[part]
@@ -63,7 +65,7 @@ class Tableau:
         """The RSS and size that toggling each of the terms would give."""
         change, size = np.empty(len(terms)), np.empty(len(terms), dtype=np.int64)
         held = self.held[terms]
-        gain, gained = self._explained(terms[~held], self._columns, slice(self.size, None), self._noise)
+        gain, gained = self._explained(terms[~held], self._columns, slice(self.size, None), self._least)
         change[~held], size[~held] = -gain, self.size + gained
         if held.any():
             loss, lost = self._losses(terms[held])
@@ -79,11 +81,10 @@ class Tableau:
         residual = self._columns[column].copy()
         residual[:size] = 0
         length = np.linalg.norm(residual)
-        if length <= self._noise[column]:
+        if length <= self._least[column]:
             return
         coefficients = self._duals @ self._columns[column]
-        # The residual inherits the rounding of the columns that explain the rest.
-        if length <= self._noise[column] + np.abs(coefficients) @ self._noise:
+        if length <= dependent_within(self._noise[column], coefficients, self._noise):
             return
         _reflect(residual, size, self._columns)
         coefficients[column] = -1
@@ -110,7 +111,7 @@ class Tableau:
         # An aliased column of another term wins back the part of the lost directions that it reaches.
         parts = panels(len(aliased), self._duals.size)
         coefficients = np.vstack([self._columns[aliased[part]] @ self._duals.T for part in parts])
-        noise = self._noise[aliased] + np.abs(coefficients) @ self._noise
+        noise = dependent_within(self._noise[aliased], coefficients, self._noise)
         reaches = np.abs(coefficients) > np.outer(noise, np.linalg.norm(self._duals, axis=1))
         reaches &= self._owner[aliased, None] != self._owner
         for place in np.flatnonzero(np.isin(terms, self._owner[reaches.any(axis=0)])):

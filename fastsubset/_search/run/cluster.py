@@ -7,10 +7,8 @@ are dealt to several jobs if the executor is short of work. Until a job has repo
 import logging
 import math
 import pickle
-import threading
 import time
 import uuid
-from contextlib import suppress
 from itertools import count
 from typing import Any
 
@@ -18,6 +16,7 @@ from fastsubset._core.errors import UsageError
 from fastsubset._search.engines.engine import Engine, Task
 from fastsubset._search.goals.by_fit import Goal
 
+from .jobs import Submitted
 from .remote import Cargo, Job, JobReport, forget, hold, run_job
 
 SHORTEST = 0.05  # seconds for a job
@@ -41,8 +40,7 @@ class Cluster:
         self._search, self._serials = uuid.uuid4().hex, count()
         self._slots, self._counted = count_slots(executor, threads), time.monotonic()
         self._waiting: list[list[Task]] = []
-        self._running: dict[Any, list[Task]] = {}
-        self._finished = threading.Event()
+        self._jobs = Submitted[list[Task]](executor)
         self._incumbents = goal.models()
         self._cargoes_owed, self._seconds = self._slots, 0.0
         self._began, self._patience, self._job_seconds = time.monotonic(), math.inf, SHORTEST
@@ -55,7 +53,7 @@ class Cluster:
 
     @property
     def done(self) -> bool:
-        return not self._waiting and not self._running
+        return not self._waiting and not self._jobs.loads
 
     @property
     def _is_long(self) -> bool:
@@ -68,7 +66,7 @@ class Cluster:
         return min(max(backlog, _JOBS_PER_SLOT), _MOST_JOBS_PER_SLOT)
 
     def open_tasks(self) -> list[Task]:
-        return [task for tasks in (*self._waiting, *self._running.values()) for task in tasks]
+        return [task for tasks in (*self._waiting, *self._jobs.loads.values()) for task in tasks]
 
     def run(self, seconds: float) -> None:
         """Keep the executor supplied for so long."""
@@ -77,15 +75,14 @@ class Cluster:
             self._slots, self._counted = count_slots(self._executor, self._threads), time.monotonic()
         self.exchange()
         while not self.done and (left := deadline - time.monotonic()) > 0:
-            self._finished.wait(left)
-            self._finished.clear()
+            self._jobs.wait(left)
             self.exchange()
 
     def exchange(self) -> None:
         """Take in the reports that are ready, and submit what they left."""
-        for future in [future for future in self._running if future.done()]:
+        for future in self._jobs.ended():
             self._take(future, future.result())
-        jobs = len(self._running) + len(self._waiting)
+        jobs = len(self._jobs.loads) + len(self._waiting)
         seconds, dividing = max(SHORTEST, _PACE * min(jobs, self._slots)), _DIVIDING_IN_NEED
         if jobs >= self._slots:  # otherwise a worker is idle, and stays so until a job reports
             balanced = math.sqrt(_BALANCE * self._seconds / self._slots)
@@ -94,15 +91,12 @@ class Cluster:
             self._submit(seconds, dividing * seconds)
 
     def close(self) -> None:
-        """Withdraw the jobs that have not started. The others end within their time, and are ignored."""
-        for future in self._running:
-            with suppress(Exception):  # the executor may be what failed
-                future.cancel()
+        self._jobs.cancel()
         forget(self._search)
 
     def _take(self, future: Any, message: bytes | None) -> None:
         self.steady = False
-        tasks = self._running.pop(future)
+        tasks = self._jobs.loads.pop(future)
         if message is None:
             self._cargoes_owed += 1
         else:
@@ -119,7 +113,7 @@ class Cluster:
 
     def _deal(self, tasks: list[Task]) -> None:
         """Share the tasks, in turn, among as many jobs as there is room for."""
-        room = self._jobs_per_slot * self._slots - len(self._running) - len(self._waiting)
+        room = self._jobs_per_slot * self._slots - len(self._jobs.loads) - len(self._waiting)
         parts = max(min(room, math.ceil(len(tasks) / _LEAST_SHARE)), 1)
         self._waiting += filter(None, (tasks[part::parts] for part in reversed(range(parts))))
 
@@ -127,12 +121,9 @@ class Cluster:
         cargo, tasks = self._cargo if self._cargoes_owed else None, self._waiting[-1]
         job = Job(self._search, next(self._serials), cargo, self._incumbents, tasks, seconds, dividing)
         urgency = {"priority": job.serial} if self._is_long else {}  # the newest incumbents go before the backlog
-        future = self._executor.submit(run_job, pickle.dumps(job), **urgency)
-        self._running[future] = tasks  # before the pop, so that an interrupt loses no task
+        self._jobs.submit(tasks, run_job, pickle.dumps(job), **urgency)  # before the pop: an interrupt loses no task
         self._waiting.pop()
         self._cargoes_owed -= cargo is not None
-        finished = self._finished
-        future.add_done_callback(lambda _: finished.set())
 
 
 def _is_dask(executor: Any) -> bool:

@@ -4,10 +4,12 @@ import logging
 import math
 import os
 import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from fastsubset._core.clock import OutOfTime, deadline, is_first, limit, stop, time_left
+from fastsubset._core.clock import deadline, is_first, limit, time_left
 from fastsubset._core.problem import Problem
 from fastsubset._search.engines.engine import Engine, Task
 from fastsubset._search.goals.by_fit import Goal
@@ -16,12 +18,13 @@ from .checkpoint import Checkpoint, Start
 from .cluster import Cluster
 from .cores import count_cores
 from .fingerprint import Subject
+from .jobs import ROUND
 from .progress import Progress
-from .threads import Team
+from .stopping import Stoppable
+from .threads import Crew, Team
 
 ALONE = 0.004  # seconds on the calling thread, before any other is started
 POLISHING = 0.15  # seconds, before a cluster opens all the top nodes at once: under loose thresholds they branch badly
-ROUND = 0.25  # seconds between looks at the progress
 SHARPENING = 0.04  # the share of the time that goes to a sharper gap, where somebody will see it
 LONGEST_SHARPENING = 0.4  # seconds
 QUIET = 10.0  # seconds without a progress bar, after which a search says that it is still at work
@@ -75,39 +78,77 @@ class Outcome(NamedTuple):
 
 def search(engine: Engine, goal: Goal, controls: Controls) -> Outcome:
     """Give the goal every model that matters to it. Ctrl-C ends the search, and is reported rather than raised."""
-    run, interrupted = _Run(engine, goal, controls), False
+    run = _Search(engine, goal, controls)
     try:
-        with limit(controls.time_limit):
-            run.begin()
-            run.persist()
-    except OutOfTime:
-        run.settle()
-    except KeyboardInterrupt:
-        stop()
-        interrupted = True
+        ending = run.complete()
     finally:
         if run.cluster is not None:
             run.cluster.close()
+    if ending.late:
+        run.settle()
     tasks = run.open_tasks()
     gap = run.gap(tasks)
     if run.checkpoint is not None and run.start.tasks and run.steady:
         run.checkpoint.save(tasks, gap)
     _log.debug("Search ended after %d nodes with a gap of %g.", run.nodes, gap)
-    return Outcome(not tasks, gap, run.nodes, interrupted)
+    return Outcome(not tasks, gap, run.nodes, ending.interrupted)
 
 
-class _Run:
+class Run(ABC):
+    """Work on some tasks until they, the time or the user's patience end."""
+
+    def __init__(self, controls: Controls) -> None:
+        self._controls, self._began, self._progress = controls, time.monotonic(), Progress(controls.progress)
+
+    def complete(self) -> Stoppable:
+        with Stoppable() as ending, limit(self._controls.time_limit):
+            self.begin()
+            self.persist()
+        return ending
+
+    @abstractmethod
+    def begin(self) -> None:
+        """On the calling thread, which is enough for a short run."""
+
+    @abstractmethod
+    def persist(self) -> None:
+        """The rest, by `_rounds`."""
+
+    @property
+    @abstractmethod
+    def nodes(self) -> int: ...
+
+    @abstractmethod
+    def _status(self) -> str:
+        """A few words on the progress."""
+
+    def _rounds(self, crew: Crew[Any] | Cluster, run: Callable[[float], None], reserve: float = 0.0) -> None:
+        """`run` the crew, a round at a time, until it is done or only `reserve` seconds are left."""
+        with self._progress as progress:
+            while not crew.done and (left := time_left() - reserve) > 0:
+                run(min(left, ROUND))
+                if progress.visible:
+                    progress.show(self.nodes, self._status())
+                elif not crew.done:
+                    self._warn_if_long()
+
+    def _warn_if_long(self) -> None:
+        if (seconds := time.monotonic() - self._began) >= QUIET and not self._progress.visible and is_first("warning"):
+            message = "Still searching after %.0f s: %s. Set time_limit, or press Ctrl-C, for the best so far."
+            _log.warning(message, seconds, self._status())
+
+
+class _Search(Run):
     """One call's search: first on the calling thread, then on a team of threads or on a cluster."""
 
     def __init__(self, engine: Engine, goal: Goal, controls: Controls) -> None:
-        self._engine, self._goal, self._controls = engine, goal, controls
+        super().__init__(controls)
+        self._engine, self._goal = engine, goal
         root, path = engine.root(), controls.checkpoint
         self.checkpoint = None if path is None else Checkpoint(path, controls.subject, goal, root)
         self.start = Start([root]) if self.checkpoint is None else self.checkpoint.open(engine)
         self._team = Team(engine, goal, controls.thread_count, list(self.start.tasks))
         self.cluster: Cluster | None = None
-        self._began = time.monotonic()
-        self._progress = Progress(controls.progress)
         self._updating = True  # the calling thread is changing the goal or the tasks, and Ctrl-C could cut that short
 
     @property
@@ -145,27 +186,21 @@ class _Run:
 
     def persist(self) -> None:
         crew, began = self.cluster or self._team, time.monotonic()
-        sharpened, reserve = began, min(SHARPENING * time_left(), LONGEST_SHARPENING)
-        with self._progress as progress:
-            while not crew.done and (left := time_left() - reserve) > 0:
-                if self.checkpoint is not None and self.checkpoint.due:
-                    tasks, self._updating = crew.open_tasks(), True
-                    self.checkpoint.save(tasks, self.gap(tasks))
-                    self._updating = False
-                crew.run(min(left, ROUND))
-                if progress.visible:
-                    if time.monotonic() - began > 2 * (sharpened - began):
-                        self._sharpen(SHARPENING * (time.monotonic() - sharpened))
-                        sharpened = time.monotonic()
-                    progress.show(self.nodes, self._status())
-                elif not crew.done:
-                    self._warn_if_long()
-        self._sharpen(time_left())
+        sharpened = began
 
-    def _warn_if_long(self) -> None:
-        if (seconds := time.monotonic() - self._began) >= QUIET and not self._progress.visible and is_first("warning"):
-            message = "Still searching after %.0f s: %s. Set time_limit, or press Ctrl-C, for the best so far."
-            _log.warning(message, seconds, self._status())
+        def run(seconds: float) -> None:
+            nonlocal sharpened
+            if self.checkpoint is not None and self.checkpoint.due:
+                tasks, self._updating = crew.open_tasks(), True
+                self.checkpoint.save(tasks, self.gap(tasks))
+                self._updating = False
+            crew.run(seconds)
+            if self._progress.visible and time.monotonic() - began > 2 * (sharpened - began):
+                self._sharpen(SHARPENING * (time.monotonic() - sharpened))
+                sharpened = time.monotonic()
+
+        self._rounds(crew, run, min(SHARPENING * time_left(), LONGEST_SHARPENING))
+        self._sharpen(time_left())
 
     def _status(self) -> str:
         return f"{self._goal.summary()}, gap {self.gap(self.open_tasks()):.3g}"

@@ -5,21 +5,21 @@ import pickle
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
-from contextvars import copy_context
 from functools import partial
 from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastsubset._core.clock import OutOfTime, check, deadline, limit, stop, time_left, watched
+from fastsubset._core.clock import OutOfTime, check, deadline, limit, time_left, watched
 from fastsubset._core.errors import UsageError
 
 from .cluster import count_slots
-from .driver import ROUND, Controls, deadline_after
+from .driver import Controls, deadline_after
+from .jobs import ROUND, Submitted, on_threads
 from .progress import Progress
+from .stopping import Stoppable
 
 Value = TypeVar("Value")
 
@@ -51,10 +51,9 @@ def repeat(
     A short search holds the GIL for most of its time, and then threads only get in each other's way. So their number
     is doubled for as long as that is seen to help. An executor gets the replicates in batches.
     """
-    interrupted = False
     with Progress(controls.progress, unit, count) as progress:
         loop = _Loop(work, count, seed, controls, progress)
-        try:
+        with Stoppable() as ending:
             loop.pace(1, 0.0)  # the first may compile
             if controls.executor is not None:
                 loop.delegate(controls.executor, min(_BATCH * loop.pace(1, 0.0), count))
@@ -68,13 +67,8 @@ def repeat(
                         break
                     workers, best = more, pace
                 loop.pace(workers, 0.0 if slow else _KEPT * trial)
-        except OutOfTime:
-            pass
-        except KeyboardInterrupt:
-            stop()
-            interrupted = True
     complete = next(number for number in range(count + 1) if number not in loop.done)
-    return Replicates([loop.done[number] for number in range(complete)], interrupted)
+    return Replicates([loop.done[number] for number in range(complete)], ending.interrupted)
 
 
 def _replicate(number: int, seed: int, threads: int, left: float) -> Replicate:
@@ -111,7 +105,8 @@ class _Loop(Generic[Value]):
         if workers == 1:
             self._run(self.threads, start + seconds, self._show)
         else:
-            watched(partial(self._share, workers, start + seconds))
+            jobs = [partial(self._run, 1, start + seconds, lambda: None)] * workers
+            watched(partial(on_threads, jobs, self._show, self._close))
         return max(len(self.done) - before, 1) / max(time.monotonic() - start, 1e-6)
 
     def delegate(self, executor: Any, batch: float) -> None:
@@ -122,40 +117,26 @@ class _Loop(Generic[Value]):
             work = cloudpickle.dumps(self._work)
         except (TypeError, pickle.PicklingError) as error:
             raise UsageError(f"The work cannot be sent to the executor: {error}. Leave out executor=.") from error
-        room, finished = 2 * count_slots(executor, self.threads), threading.Event()
+        room, jobs = 2 * count_slots(executor, self.threads), Submitted[list[int]](executor)
         size = max(int(min(batch, self._count / room)), 1)
-        running: list[Any] = []
         try:
-            while self.open or running:
-                while self.open and len(running) < room:
+            while self.open or jobs.loads:
+                while self.open and len(jobs.loads) < room:
                     numbers, left = list(islice(self._numbers, size)), self._deadline - time.monotonic()
                     self.open = bool(numbers) and left > 0
                     if self.open:
-                        running.append(executor.submit(_run_batch, work, self._seed, numbers, left))
-                        running[-1].add_done_callback(lambda _: finished.set())
-                finished.wait(ROUND if running else 0.0)
-                finished.clear()
-                for future in [future for future in running if future.done()]:
-                    running.remove(future)
+                        jobs.submit(numbers, _run_batch, work, self._seed, numbers, left)
+                jobs.wait(ROUND)
+                for future in jobs.ended():
+                    del jobs.loads[future]
                     self.done |= future.result()
                 self._show()
                 check()
         finally:
-            for future in running:
-                future.cancel()
+            jobs.cancel()
 
-    def _share(self, workers: int, until: float) -> None:
-        with ThreadPoolExecutor(workers, "fastsubset") as pool:
-            try:
-                running = {pool.submit(copy_context().run, self._run, 1, until, lambda: None) for _ in range(workers)}
-                while running:
-                    ended, running = wait(running, ROUND, FIRST_EXCEPTION)
-                    for future in ended:
-                        future.result()
-                    self._show()
-            except BaseException:
-                self.open = False
-                raise
+    def _close(self) -> None:
+        self.open = False
 
     def _run(self, threads: int, until: float, after_each: Callable[[], None]) -> None:
         while self.open:

@@ -1,28 +1,32 @@
-"""Threads that share one goal, and split their work whenever one of them runs out."""
+"""Threads that share some tasks, and split their work whenever one of them runs out."""
 
 import heapq
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import copy_context
 from functools import partial
 from itertools import count
+from typing import Generic, TypeVar
 
 from fastsubset._core.clock import OutOfTime, check, time_left, watched
-from fastsubset._search.engines.engine import Engine, Task, Worker
+from fastsubset._search.engines.engine import Engine, Task, TaskHolder, Worker
 from fastsubset._search.goals.by_fit import Goal
+
+from .jobs import on_threads
 
 SLICE = 0.002  # seconds that a kernel runs before its thread looks up
 MOST_SHARPENED = 2000  # open tasks beyond which sharpening adds none
 
 
-class Team:
-    def __init__(self, engine: Engine, goal: Goal, threads: int, tasks: list[Task]) -> None:
-        self._engine, self._goal, self._threads, self._queue = engine, goal, threads, tasks
-        self._workers = [engine.worker(goal)]
-        self._changed, self._scoring = threading.Condition(), threading.Lock()
+Hand = TypeVar("Hand", bound=TaskHolder)
+
+
+class Crew(ABC, Generic[Hand]):
+    def __init__(self, new_worker: Callable[[], Hand], threads: int, tasks: list[Task]) -> None:
+        self._new_worker, self._threads, self._queue = new_worker, threads, tasks
+        self._workers, self._changed = [new_worker()], threading.Condition()
         self._idle, self._stopping = 0, False
 
     @property
@@ -59,20 +63,13 @@ class Team:
 
     def run(self, seconds: float) -> None:
         """Work on all the threads for so long. The calling one only waits, so Ctrl-C cannot cut an update short."""
-        self._workers += [self._engine.worker(self._goal) for _ in range(len(self._workers), self._threads)]
+        self._workers += [self._new_worker() for _ in range(len(self._workers), self._threads)]
         watched(partial(self._run, seconds))
 
     def _run(self, seconds: float) -> None:
         self._idle, self._stopping = 0, False
         with self._undone_if_cut():
-            with ThreadPoolExecutor(self._threads, "fastsubset") as pool:
-                try:
-                    futures = [pool.submit(copy_context().run, self._work, worker) for worker in self._workers]
-                    wait(futures, seconds, FIRST_EXCEPTION)
-                finally:
-                    self._stop()
-            for future in futures:
-                future.result()
+            on_threads([partial(self._work, worker) for worker in self._workers], self._stop, self._stop, seconds)
 
     def _stop(self) -> None:
         with self._changed:
@@ -88,6 +85,49 @@ class Team:
         except OutOfTime:
             self.assign(tasks)
             raise
+
+    def _extent(self) -> list[tuple[bytes, int, int]]:
+        return [(task.state.tobytes(), task.low, task.high) for task in self.open_tasks()]
+
+    def _step(self) -> None:
+        if not self._workers[0].busy:
+            self._workers[0].load(self._queue.pop())
+        self._advance(self._workers[0])
+
+    def _work(self, worker: Hand) -> None:
+        while self._supply(worker):
+            self._advance(worker)
+            if not time_left():
+                self._stop()
+
+    @abstractmethod
+    def _advance(self, worker: Hand, seconds: float | None = None) -> None:
+        """Have a worker go on for about so long, or for a slice."""
+
+    def _supply(self, worker: Hand) -> bool:
+        """See that the worker has a task, and share its work with those that have none. False if it is to stop."""
+        with self._changed:
+            while not worker.busy and not self._stopping:
+                if self._queue:
+                    worker.load(self._queue.pop())
+                elif self._idle == self._threads - 1:
+                    self._stop()
+                else:
+                    self._idle += 1
+                    self._changed.wait()
+                    self._idle -= 1
+            while self._idle > len(self._queue) and (task := worker.give()) is not None:
+                self._queue.append(task)
+                self._changed.notify()
+            return not self._stopping
+
+
+class Team(Crew[Worker]):
+    """A crew that searches for one goal."""
+
+    def __init__(self, engine: Engine, goal: Goal, threads: int, tasks: list[Task]) -> None:
+        super().__init__(partial(engine.worker, goal), threads, tasks)
+        self._engine, self._goal, self._scoring = engine, goal, threading.Lock()
 
     def gap(self, task: Task) -> float:
         return float(self._engine.gaps(task, self._goal.thresholds).max(initial=0.0))
@@ -114,39 +154,8 @@ class Team:
                 heapq.heappush(heap, (-weight(task), next(serials), task))
         self.assign([task for *_, task in sorted(heap)])
 
-    def _extent(self) -> list[tuple[bytes, int, int]]:
-        return [(task.state.tobytes(), task.low, task.high) for task in self.open_tasks()]
-
-    def _step(self) -> None:
-        if not self._workers[0].busy:
-            self._workers[0].load(self._queue.pop())
-        self._advance(self._workers[0])
-
-    def _work(self, worker: Worker) -> None:
-        while self._supply(worker):
-            self._advance(worker)
-            if not time_left():
-                self._stop()
-
     def _advance(self, worker: Worker, seconds: float | None = None) -> None:
         models = worker.advance(self._goal.thresholds, seconds or SLICE)
         if models is not None:
             with self._scoring:
                 self._goal.accept(models)
-
-    def _supply(self, worker: Worker) -> bool:
-        """See that the worker has a task, and share its work with those that have none. False if it is to stop."""
-        with self._changed:
-            while not worker.busy and not self._stopping:
-                if self._queue:
-                    worker.load(self._queue.pop())
-                elif self._idle == self._threads - 1:
-                    self._stop()
-                else:
-                    self._idle += 1
-                    self._changed.wait()
-                    self._idle -= 1
-            while self._idle > len(self._queue) and (task := worker.give()) is not None:
-                self._queue.append(task)
-                self._changed.notify()
-            return not self._stopping
