@@ -4,11 +4,8 @@ from contextlib import suppress
 
 from fastsubset._core.clock import OutOfTime, overtime
 from fastsubset._core.problem import Models, Problem
-from fastsubset._family.problem import GlmProblem
-from fastsubset._fitting.glm import GlmFitter
-from fastsubset._fitting.glm_packing import pack
 from fastsubset._fitting.packing import fixed_terms
-from fastsubset._fitting.rank import fit_alone
+from fastsubset._fitting.single import fit_single
 
 from .goals.by_fit import Goal
 
@@ -16,9 +13,7 @@ from .goals.by_fit import Goal
 def forced_model(problem: Problem) -> Models:
     """The fit of the forced terms and their margins."""
     with overtime():
-        if isinstance(problem, GlmProblem):
-            return GlmFitter(pack(problem), problem.total).fit(fixed_terms(problem)[None], check=False)[0]
-        return fit_alone(problem, fixed_terms(problem))
+        return fit_single(problem, fixed_terms(problem))
 
 
 def offer_forced(problem: Problem, sizes: range, goal: Goal) -> None:

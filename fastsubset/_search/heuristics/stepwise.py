@@ -12,7 +12,7 @@ from fastsubset._core.findings import Found, Path
 from fastsubset._core.problem import RSS_FLOOR, Bools, Floats, Ints, Models, Problem
 from fastsubset._criteria import Rule, scores_of
 from fastsubset._criteria.ties import order_models
-from fastsubset._family.problem import GlmProblem, likelihood_of
+from fastsubset._family.problem import likelihood_of
 from fastsubset._fitting.packing import fixed_terms
 from fastsubset._fitting.rank import fit_alone, least_rss, refuse_idle_forced
 from fastsubset._search.found import forced_model
@@ -20,7 +20,7 @@ from fastsubset._search.goals.by_fit import Goal
 from fastsubset._search.run.stopping import Stoppable
 from fastsubset._search.sizes import size_range
 
-from .tableau import GlmTableau, Tableau
+from .tableau import tableau_of
 
 _TIE = 1e-11  # the share of the current RSS within which two moves tie
 
@@ -45,7 +45,7 @@ class Walk:
     def __init__(self, problem: Problem, steps: list[Step]) -> None:
         refuse_idle_forced(problem)
         self._problem = problem
-        self._model = GlmTableau(problem) if isinstance(problem, GlmProblem) else Tableau(problem)
+        self._model = tableau_of(problem)
         self._fixed = fixed_terms(problem)
         for term in np.flatnonzero(self._fixed).tolist():
             self._model.toggle(term)
@@ -59,8 +59,8 @@ class Walk:
         return self._model.size
 
     @property
-    def rss(self) -> float:
-        return self._model.rss
+    def deviance(self) -> float:
+        return self._model.deviance
 
     def fill(self) -> None:
         """Go forward as far as possible, and start there: at the model of all the terms, if that one is allowed."""
@@ -70,7 +70,7 @@ class Walk:
 
     def slope(self, sizes: range) -> Cost:
         """The change in RSS for each column moved, for moves that end at one of the sizes."""
-        rss, size = self.rss, self.size
+        rss, size = self.deviance, self.size
         return lambda new, to: np.where(_within(to, sizes), (new - rss) / np.abs(to - size).clip(1), np.inf)
 
     def step(self, cost: Cost, *, add: bool = False, drop: bool = False) -> bool:
@@ -80,7 +80,7 @@ class Walk:
         model = self._model
         terms = self._movable(add, drop)
         rss, size = model.preview(terms)
-        before, margin = model.size, _TIE * model.rss
+        before, margin = model.size, _TIE * model.deviance
         tried = set()
         while len(terms):
             costs = np.where(size == before, np.inf, cost(rss, size))
@@ -94,7 +94,7 @@ class Walk:
             model.toggle(term)
             # The preview can be off by rounding, so the move is judged again on what it really gave.
             foreseen = model.size == size[pick]
-            rss[pick], size[pick] = model.rss, model.size
+            rss[pick], size[pick] = model.deviance, model.size
             valid = model.is_valid()
             self._barred[term] = model.held[term] and not valid
             if not valid or model.size == before or cost(rss, size)[pick] == np.inf:
@@ -117,7 +117,7 @@ class Walk:
         return np.flatnonzero(movable)
 
     def _record(self, term: int) -> None:
-        self.steps.append((self._model.held.copy(), self.size, self.rss, term))
+        self.steps.append((self._model.held.copy(), self.size, self.deviance, term))
 
 
 def _follow(problem: Problem, routes: Sequence[Callable[[Walk], None]], time_limit: float | None) -> tuple[Path, bool]:
@@ -175,7 +175,7 @@ def _descend(walk: Walk, rule: Rule, sizes: range, *, add: bool, drop: bool) -> 
         return rule.score(rss, size) + rule.surcharge.at(count.clip(0, len(rule.surcharge.penalty) - 1), size)
 
     def score() -> float:
-        return after(np.array([walk.rss]), np.array([walk.size]))[0] if walk.size in sizes else math.inf
+        return after(np.array([walk.deviance]), np.array([walk.size]))[0] if walk.size in sizes else math.inf
 
     def cost(current: float, held: int, rss: Floats, size: Ints) -> Floats:
         # A larger model must be better by more than rounding.
@@ -233,7 +233,7 @@ def _climb(walk: Walk, sizes: range, floating: bool) -> None:
         return np.where(rss * (1 + _TIE) < least[size], slope(rss, size), np.inf)
 
     while True:
-        least[walk.size] = min(least[walk.size], walk.rss)
+        least[walk.size] = min(least[walk.size], walk.deviance)
         slope = walk.slope(range(sizes.stop))
         if not (floating and walk.step(partial(record, slope), drop=True)) and not walk.step(slope, add=True):
             return

@@ -1,13 +1,13 @@
 """One model that terms enter and leave, at the cost of one reflection for each column."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fastsubset._core.clock import check, panels, stripes
 from fastsubset._core.problem import NOISE_FACTOR, RSS_FLOOR, Bools, Floats, Ints, Problem
-from fastsubset._family.problem import GlmProblem
-from fastsubset._fitting.glm import GlmFitter
-from fastsubset._fitting.glm_packing import pack
 from fastsubset._fitting.rank import dependent_within
+from fastsubset._fitting.single import refitter
 
 _CANCELLED = 1e-13  # the share of an RSS below which a difference of sums of squares is rounding
 
@@ -36,7 +36,7 @@ class Tableau:
         self._basis = np.zeros(problem.columns, dtype=np.bool_)
 
     @property
-    def rss(self) -> float:
+    def deviance(self) -> float:
         residual = self._columns[-1, self.size :]
         return max(float(residual @ residual), RSS_FLOOR) * self._total
 
@@ -70,8 +70,8 @@ class Tableau:
         if held.any():
             loss, lost = self._losses(terms[held])
             change[held], size[held] = loss, self.size - lost
-        rss = self.rss + change * self._total
-        return np.where(rss > _CANCELLED * self.rss, rss, 0.0).clip(RSS_FLOOR * self._total), size
+        rss = self.deviance + change * self._total
+        return np.where(rss > _CANCELLED * self.deviance, rss, 0.0).clip(RSS_FLOOR * self._total), size
 
     def _aliased(self) -> Ints:
         return np.flatnonzero(self.held[self._owner] & ~self._basis)
@@ -137,16 +137,16 @@ class Tableau:
         return explained, rank
 
 
-class GlmTableau(Tableau):
+class _Refitted(Tableau):
     """The rank is that of least squares. In place of each RSS is the deviance, from a fit of its own."""
 
-    def __init__(self, problem: GlmProblem) -> None:
+    def __init__(self, problem: Problem, refit: Callable[[Bools], float]) -> None:
         super().__init__(problem)
-        self._fitter = GlmFitter(pack(problem), problem.total)
+        self._refit = refit
         self._known: dict[bytes, float] = {}
 
     @property
-    def rss(self) -> float:
+    def deviance(self) -> float:
         return self._deviance(self.held)
 
     def preview(self, terms: Ints) -> tuple[Floats, Ints]:
@@ -157,8 +157,13 @@ class GlmTableau(Tableau):
         key = np.packbits(which).tobytes()
         if key not in self._known:
             check()
-            self._known[key] = float(self._fitter.solve(which)[0].deviance[0])
+            self._known[key] = self._refit(which)
         return self._known[key]
+
+
+def tableau_of(problem: Problem) -> Tableau:
+    refit = refitter(problem)
+    return Tableau(problem) if refit is None else _Refitted(problem, refit)
 
 
 def _project(blocks: Floats, y: Floats, noise: Floats) -> tuple[Floats, Ints]:
