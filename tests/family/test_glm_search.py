@@ -117,7 +117,7 @@ def test_pruning_agrees_with_fitting_every_model(family, cold):
     np.testing.assert_array_equal(models.which, which[np.argsort(deviance + 2 * which.sum(axis=1))[:5]])
     assert outcome.nodes < 2**13 / 4
     least = [deviance[which.sum(axis=1) == size].min() for size in range(14)]
-    np.testing.assert_array_equal(run(problem)[0].rss, least)
+    np.testing.assert_array_equal(run(problem)[0].deviance, least)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -125,10 +125,10 @@ def test_threads_agree_and_a_cut_search_has_a_valid_gap(family, cold):
     problem = crowded(family, 30)
     best, shared = run(problem, 3, 2.0)[0], run(problem, 3, 2.0, threads=3)[0]
     np.testing.assert_array_equal(shared.which, best.which)
-    np.testing.assert_array_equal(shared.rss, best.rss)
+    np.testing.assert_array_equal(shared.deviance, best.deviance)
     cut, outcome = run(problem, 1, 2.0, time_limit=0)
     assert not outcome.proven
-    assert 0 <= (cut.rss + 2 * cut.size)[0] - (best.rss + 2 * best.size)[0] <= outcome.gap < problem.total
+    assert 0 <= (cut.deviance + 2 * cut.size)[0] - (best.deviance + 2 * best.size)[0] <= outcome.gap < problem.total
 
 
 def test_more_columns_than_rows():
@@ -171,7 +171,7 @@ def test_two_rows_that_take_turns_at_the_edge_end_a_fit():
     X, y = np.ones((15, 2)) * [7, 1], np.isin(np.arange(15), [3, 10, 12])
     X[6], X[12, 0] = 0, 0
     limit = -2 * (2 * np.log(2 / 13) + 11 * np.log(11 / 13))
-    assert run(problem_of(X, y, family="binomial")[0])[0].rss[2] == pytest.approx(limit, rel=1e-12)
+    assert run(problem_of(X, y, family="binomial")[0])[0].deviance[2] == pytest.approx(limit, rel=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -185,7 +185,7 @@ def test_fits_converge_among_sentinels_and_heavy_tails(seed):
     for term in range(6):  # no term can make a fit worse
         assert (deviance[np.arange(64) | 1 << term] <= deviance + 1e-8).all()
     least = [deviance[which.sum(axis=1) == size].min() for size in range(7)]
-    np.testing.assert_allclose(run(problem)[0].rss, least, atol=1e-9)
+    np.testing.assert_allclose(run(problem)[0].deviance, least, atol=1e-9)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
