@@ -9,7 +9,7 @@ from fastsubset._core.checks import number
 from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import RSS_FLOOR, Floats, Models, Problem
 from fastsubset._family.base import Ground
-from fastsubset._family.problem import GlmProblem
+from fastsubset._family.problem import GlmProblem, family_of
 from fastsubset._fitting.glm import fit_glms
 
 from .base import BaseCriterion, Rule, Setting
@@ -72,8 +72,9 @@ def inflated(problem: GlmProblem, criterion: BaseCriterion | None) -> GlmProblem
 
 def with_own_dispersion(problem: Problem) -> Problem:
     """With the dispersion of a quasi family, for models that no quasi criterion chooses."""
-    if not (isinstance(problem, GlmProblem) and problem.family.quasi):
+    if not family_of(problem).quasi:
         return problem
+    assert isinstance(problem, GlmProblem)
     ready = inflated(problem, None)
     ready.memo.update(problem.memo)
     return ready

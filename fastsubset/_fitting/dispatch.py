@@ -11,12 +11,18 @@ from fastsubset._family.base import Family
 from fastsubset._family.problem import GlmProblem
 
 from .glm import fit_glms, glm_problem
+from .glm_fit import Book, keep_fits
 from .linear import fit_linear
 
 
 def for_family(problem: Problem, family: Family, thorough: bool) -> Problem:
     """From what the input layer made. If `thorough`, the model of all the terms is fitted however dear it is."""
     return glm_problem(problem, family, thorough) if family.needs_rows else problem
+
+
+def fits_to_keep(problem: Problem, models: Models) -> Book:
+    """For a result, which has no rows. Least squares needs none, since its factor gives them at any time."""
+    return keep_fits(problem, models) if isinstance(problem, GlmProblem) else {}
 
 
 class Forecast(NamedTuple):

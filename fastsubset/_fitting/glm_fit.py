@@ -33,10 +33,7 @@ class Kept(NamedTuple):
 Book = Mapping[bytes, Kept]  # by the bytes of a model's `which`
 
 
-def keep_fits(problem: Problem, models: Models) -> Book:
-    """Least squares keeps none, since its factor gives them at any time."""
-    if not isinstance(problem, GlmProblem):
-        return {}
+def keep_fits(problem: GlmProblem, models: Models) -> Book:
     return {
         models.which[row].tobytes(): Kept(
             columns, coef, root, float(trace), bool(separated), float(models.deviance[row]), float(dispersion)

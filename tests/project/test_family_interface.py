@@ -17,14 +17,11 @@ CLASS = "|".join({type(family).__name__ for family in BY_NAME.values()} | {"Nega
 # Each of these chooses between the machinery of the factor and that of the rows.
 DISPATCHES = {
     "_fitting/dispatch.py",
-    "_fitting/glm_fit.py",
     "_fitting/rank.py",
-    "_criteria/quasi.py",
+    "_fitting/single.py",
     "_criteria/tic_press.py",
     "_search/best.py",
     "_search/selection.py",
-    "_search/found.py",
-    "_search/heuristics/stepwise.py",
     "_results/models/glm_model.py",
     "_api/averaging.py",
 }

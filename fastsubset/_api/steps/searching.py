@@ -8,7 +8,7 @@ from fastsubset._api.options import Options
 from fastsubset._core.clock import overtime
 from fastsubset._core.findings import Found
 from fastsubset._criteria import FIC, Setting
-from fastsubset._fitting.glm_fit import keep_fits
+from fastsubset._fitting.dispatch import fits_to_keep
 from fastsubset._input import Design
 from fastsubset._results import Origin, Rating, Result, Steps, rate
 from fastsubset._results.record.ratings import Ratings
@@ -67,5 +67,5 @@ def origin_of(
     origin = Origin(problem, design.encoder, request.method, bool(found.proven), float(found.gap), ridge, cap=cap)
     if fitted:
         with overtime():
-            return origin._replace(fits=keep_fits(design.problem, found.models))
+            return origin._replace(fits=fits_to_keep(design.problem, found.models))
     return origin
