@@ -1,109 +1,90 @@
-"""Every Numba compile option, and the cache policy."""
+"""The decorators that make kernels, and their compile options."""
 
-import pickle
-import platform
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from hashlib import sha256
-from pathlib import Path
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
-from zlib import crc32
 
-from llvmlite.binding import get_host_cpu_name
-from numba import extending, njit, types
-from numba.core import caching, serialize
+from numba import extending, njit
 
 from fastsubset._core.clock import uncounted
+from fastsubset._kernels.warmup import running_plain, suits_plain
 
-intrinsic: Callable[..., Any] = extending.intrinsic
+from .cache import KernelFiles
+from .internals import JIT_IS_DISABLED, LEAN, compile_inner, compile_outer
+from .plain import note_kernel, note_primitive, run_plain
 
-# Kernels allocate nothing, so they go without reference counts (_nrt).
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
-_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-_BORROWS = {"glm_search": ["glm", "linear"]}  # the folders whose kernels another calls, besides runtime and tree
-
-
-@cache
-def _digest(folder: Path) -> str:
-    """Of all that a kernel in this folder may call, and of the CPU.
-
-    Numba checks only a kernel's own file for changes, and CPU types share one cache index.
-    """
-    kernels = Path(__file__).parents[1]
-    folders = {"runtime", "tree", folder.name, *_BORROWS.get(folder.name, ())}
-    paths = sorted(path for name in folders for path in (kernels / name).glob("*.py"))
-    paths.append(kernels.parent / "_core" / "problem.py")
-    cpu = f"{platform.machine()} {get_host_cpu_name()}".encode()
-    return sha256(b"".join(path.read_bytes() for path in paths) + cpu).hexdigest()[:12]
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}} | LEAN
 
 
-class _Checked(caching.CompileResultCacheImpl):
-    """Machine code with a checksum. Damage that still unpickles would crash the process."""
-
-    def reduce(self, result: Any) -> tuple[int, bytes]:
-        packed = serialize.dumps(super().reduce(result))
-        return crc32(packed), packed
-
-    def rebuild(self, context: Any, payload: tuple[int, bytes]) -> Any:
-        if crc32(payload[1]) != payload[0]:
-            raise ValueError("The cached kernel is damaged.")
-        return super().rebuild(context, pickle.loads(payload[1]))
-
-
-class _Cache(caching.FunctionCache):
-    """One whose faults cost only a compile. Unpickling a damaged file can raise anything."""
-
-    _impl_class = _Checked
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return super().load_overload(signature, context)
-        except Exception:
-            with suppress(OSError):
-                self.flush()  # or saving would trip over the same index
-            return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with suppress(Exception):
-            super().save_overload(signature, result)
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """The clock stands still for a compile, and so does the garbage collector, which would slow it by a tenth."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with uncounted():
+            yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
-def _ignore_literals(compiled: Any) -> Any:
-    """Numba would compile a callee once more for each constant that it is passed."""
-    template = compiled.get_call_template
-    compiled.get_call_template = lambda args, keywords: template(tuple(map(types.unliteral, args)), keywords)
-    return compiled
+class Entry:
+    """A kernel that Python calls. It is cached, releases the GIL, and must keep to one signature."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.py_func, self.files = function, KernelFiles(function)
+        self._compiled: Any = None
+        if not JIT_IS_DISABLED:
+            self._compiled = compile_outer(function, _OPTIONS | {"nogil": True}, self.files, _undisturbed())
+        self._loaded = False
+
+    @property
+    def signatures(self) -> list[Any]:
+        return [] if JIT_IS_DISABLED else self._compiled.signatures
+
+    def __call__(self, *args: Any) -> Any:
+        if self._loaded:
+            return self._compiled(*args)
+        if JIT_IS_DISABLED:
+            return run_plain(self.py_func, args)
+        if suits_plain(args) and not is_cached(self):
+            with running_plain():
+                return run_plain(self.py_func, args)
+        value = self._compiled(*args)
+        self._loaded = True
+        return value
 
 
-def entry(function: Callable[..., Any]) -> Any:
-    """Compile a kernel that Python calls. It is cached, releases the GIL, and must keep to one signature."""
-    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
-    compiled = njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # no writable cache directory: compile in each process
-        compiled._cache = _Cache(function)
-    compiled.compile = uncounted()(compiled.compile)
-    return compiled
+entry: Callable[[Callable[..., Any]], Any] = Entry
+
+
+def _inner(function: Any, **options: Any) -> Any:
+    function.py_func = function  # as a compiled one has
+    return note_kernel(function if JIT_IS_DISABLED else compile_inner(function, _OPTIONS | options), function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a kernel that only other kernels call."""
-    return _ignore_literals(njit(**_INNER)(function))
+    return _inner(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Like `kernel`, for one so small that the call would cost more than the body."""
-    return _ignore_literals(njit(forceinline=True, **_INNER)(function))
+    return _inner(function, forceinline=True)
 
 
 def expanded(function: Callable[..., Any]) -> Any:
     """Like `inline`, but by Numba itself, which is slower to compile. For a result that a call cannot return."""
-    return njit(inline="always", **_OPTIONS)(function)
+    return note_kernel(njit(inline="always", **_OPTIONS)(function), function)
 
 
-def is_cached(compiled: Any) -> bool:
+def primitive(plain: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Make one of Numba's intrinsics, given what it does in plain Python."""
+    return lambda definition: note_primitive(extending.intrinsic(definition), plain)
+
+
+def is_cached(compiled: Entry) -> bool:
     """Whether an entry kernel can run without being compiled first."""
-    if compiled.signatures:
-        return True
-    folder = compiled.stats.cache_path
-    return folder is not None and any(Path(folder).glob(f"*.{compiled.py_func.__qualname__}-*.nbi"))
+    return JIT_IS_DISABLED or bool(compiled.signatures) or compiled.files.exist()

@@ -2,19 +2,22 @@
 
 The kernels' rows are tens of numbers long, and there the compiler's own vector loops spend most of their time on
 remainders. These are plain LLVM vectors, so they compile for any processor. Rows are padded to whole lanes.
+In plain Python they are NumPy arrays.
 """
 
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from .compile import inline, intrinsic
-from .memory import round_up
+from .compile import inline, primitive
+from .internals import converted, declared
+from .memory import Pointer, round_up
+from .plain import note_primitive
 
 DOUBLES = 8
 SINGLES = 16
@@ -43,14 +46,14 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> 
     """`value` as lanes: a scalar fills them all."""
     if isinstance(kind, Lanes):
         return value
-    scalar = context.cast(builder, value, kind, lanes.dtype)
+    scalar = converted(context, builder, value, kind, lanes.dtype)
     return _shuffle(builder, builder.insert_element(lanes.vector(ir.Undefined), scalar, _INDEX(0)), [0] * lanes.count)
 
 
 def _call(builder: Any, name: str, lanes: Lanes, *args: Any) -> Any:
     signature = ir.FunctionType(lanes.vector, [lanes.vector] * len(args))
     full_name = f"llvm.{name}.v{lanes.count}f{lanes.dtype.bitwidth}"
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), args)
+    return builder.call(declared(builder, signature, full_name), args)
 
 
 def _define(function: Any, emit: Callable[..., Any]) -> None:
@@ -89,14 +92,17 @@ for _name, _plain, _in_place in (
 
 def larger(a: Any, b: Any) -> Any:
     """Lane by lane; `b` where either is NaN."""
+    return np.where(a > b, a, b)
 
 
 def smaller(a: Any, b: Any) -> Any:
     """Lane by lane; `b` where either is NaN."""
+    return np.where(a < b, a, b)
 
 
 def below(a: Any, b: Any) -> Any:
     """1 in the lanes where a < b, and 0 in the others."""
+    return (a < b).astype((a if isinstance(a, np.ndarray) else b).dtype)
 
 
 _define(larger, _choice(">"))
@@ -105,7 +111,7 @@ _define(below, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a,
 
 
 def _unary(name: str) -> Any:
-    @intrinsic
+    @primitive(getattr(np, name))
     def function(_: Any, lanes: Any) -> Any:
         return lanes(lanes), lambda context, builder, signature, args: _call(builder, name, lanes, args[0])
 
@@ -116,7 +122,7 @@ magnitude = _unary("fabs")
 root = _unary("sqrt")
 
 
-@intrinsic
+@primitive(lambda lanes: lanes.view(np.int32).astype(np.float32) * 2.0**-23 - 127.0)
 def rough_log(_: Any, lanes: Any) -> Any:
     """Of positive singles: the log to base 2 at each power of two, and straight lines between. Never NaN."""
 
@@ -127,14 +133,18 @@ def rough_log(_: Any, lanes: Any) -> Any:
     return (lanes(lanes), build) if lanes.count == SINGLES else None
 
 
-@intrinsic
+@primitive(lambda pointer: np.zeros(64 // pointer.array.itemsize, pointer.array.dtype))
 def zeros(_: Any, pointer: Any) -> Any:
     """Lanes of zero, of the kind that `pointer` holds."""
     lanes = Lanes(pointer.dtype)
     return lanes(pointer), lambda context, builder, signature, args: lanes.vector(0.0)
 
 
-@intrinsic
+def _plain_load(pointer: Pointer, index: int) -> Any:
+    return pointer.view(index, 64 // pointer.array.itemsize).copy()
+
+
+@primitive(_plain_load)
 def load(_: Any, pointer: Any, index: Any) -> Any:
     lanes = Lanes(pointer.dtype)
 
@@ -144,19 +154,29 @@ def load(_: Any, pointer: Any, index: Any) -> Any:
     return lanes(pointer, types.intp), build
 
 
-@intrinsic
+def _plain_store(pointer: Pointer, index: int, lanes: Any) -> None:
+    pointer.view(index, len(lanes))[:] = lanes
+
+
+@primitive(_plain_store)
 def store(_: Any, pointer: Any, index: Any, lanes: Any) -> Any:
     """Write the lanes from `index` on. Doubles may be written as singles."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vector = ir.VectorType(context.get_value_type(pointer.dtype), lanes.count)
+        vector = ir.VectorType(Lanes(pointer.dtype).vector.element, lanes.count)
         value = args[2] if pointer.dtype == lanes.dtype else builder.fptrunc(args[2], vector)
         builder.store(value, builder.bitcast(builder.gep(args[0], [args[1]]), vector.as_pointer()), align=4)
 
     return types.void(pointer, types.intp, lanes), build
 
 
-@intrinsic
+def _plain_total(lanes: Any) -> float:
+    while half := len(lanes) // 2:
+        lanes = lanes[:half] + lanes[half:]
+    return lanes.item()
+
+
+@primitive(_plain_total)
 def total(_: Any, lanes: Any) -> Any:
     """The sum of the lanes, as a double."""
 
@@ -165,12 +185,20 @@ def total(_: Any, lanes: Any) -> Any:
         while count := count // 2:
             halves = (_shuffle(builder, value, list(range(start, start + count))) for start in (0, count))
             value = builder.fadd(*halves)
-        return context.cast(builder, builder.extract_element(value, _INDEX(0)), lanes.dtype, types.float64)
+        return converted(context, builder, builder.extract_element(value, _INDEX(0)), lanes.dtype, types.float64)
 
     return types.float64(lanes), build
 
 
-@intrinsic
+def _plain_cascade(lanes: Any, gain: Any, matrix: Pointer, stride: int) -> Any:
+    for lane in range(len(lanes) - 1):
+        weights = gain * _plain_load(matrix, lane * stride)
+        weights[: lane + 1] = 0.0
+        lanes = lanes - weights * lanes[lane]
+    return lanes
+
+
+@primitive(_plain_cascade)
 def cascade(_: Any, lanes: Any, gain: Any, matrix: Any, stride: Any) -> Any:
     """Forward substitution: each lane j in turn takes gain[i] matrix[j, i] lanes[j] from every later lane i."""
 
@@ -216,3 +244,20 @@ def copy_lanes(target: Any, source: Any, stop: int) -> None:
     while start < stop:
         store(target, start, load(source, start))
         start += DOUBLES
+
+
+def _whole_lanes(pointer: Pointer, start: int, stop: int) -> Any:
+    return pointer.view(start, round_up(max(stop - start, 0))).reshape(-1, DOUBLES)
+
+
+def _plain_dot(a: Pointer, b: Pointer, start: int, stop: int) -> float:
+    return _plain_total((_whole_lanes(a, start, stop) * _whole_lanes(b, start, stop)).sum(axis=0))
+
+
+def _plain_subtract(target: Pointer, factor: float, source: Pointer, start: int, stop: int) -> None:
+    _whole_lanes(target, start, stop)[:] -= factor * _whole_lanes(source, start, stop)
+
+
+# Plain Python spends most of its time in these two, so there each takes all its lanes at once.
+note_primitive(dot, _plain_dot)
+note_primitive(subtract, _plain_subtract)

@@ -2,11 +2,13 @@
 
 import math
 import struct
+from functools import reduce
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 
-from .compile import inline, intrinsic
+from .compile import inline, primitive
 from .lanes import DOUBLES, store, zeros
 from .memory import Pointer
 
@@ -29,14 +31,19 @@ def _polynomial(coefficients: list[float]) -> Any:
             halves.append(value)
         return builder.fadd(halves[0], builder.fmul(halves[1], x, flags=flags), flags=flags)
 
-    return intrinsic(lambda _, lanes: (lanes(lanes), build))
+    def plain(x: Any) -> Any:
+        square = x * x
+        even, odd = (reduce(lambda value, term: value * square + term, coefficients[i::2][::-1]) for i in (0, 1))
+        return even + odd * x
+
+    return primitive(plain)(lambda _, lanes: (lanes(lanes), build))
 
 
 _exp_series = _polynomial([1 / math.factorial(power) for power in range(14)])
 _log_series = _polynomial([2 / (2 * power + 1) for power in range(10)])
 
 
-@intrinsic
+@primitive(lambda rounded: ((rounded.view(np.int64) + 1023) << 52).view(np.float64))
 def _power_of_two(_: Any, rounded: Any) -> Any:
     """2 to the integer in the low bits."""
 
@@ -51,7 +58,11 @@ def _exponent_bits(builder: Any, value: Any) -> Any:
     return builder.ashr(builder.sub(builder.bitcast(value, _WORDS), _WORDS(_ROOT_HALF)), _WORDS(52))
 
 
-@intrinsic
+def _plain_exponent(lanes: Any) -> Any:
+    return (lanes.view(np.int64) - _ROOT_HALF) >> 52
+
+
+@primitive(lambda lanes: _plain_exponent(lanes).astype(np.float64))
 def _exponent(_: Any, lanes: Any) -> Any:
     """The e of x = m 2^e, with m between the roots of 1/2 and of 2."""
 
@@ -61,7 +72,7 @@ def _exponent(_: Any, lanes: Any) -> Any:
     return lanes(lanes), build
 
 
-@intrinsic
+@primitive(lambda lanes: (lanes.view(np.int64) - (_plain_exponent(lanes) << 52)).view(np.float64))
 def _mantissa(_: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         exponent = builder.shl(_exponent_bits(builder, args[0]), _WORDS(52))

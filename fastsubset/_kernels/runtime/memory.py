@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
 from numpy.typing import DTypeLike, NDArray
 
-from .compile import intrinsic
+from .compile import primitive
+from .internals import array_start, copy_items, packed, tuple_like
 
 Pointer = Any  # to numbers in an array that Python keeps alive; indexed like a flat array
 
@@ -32,48 +32,56 @@ def _holds_numbers(member: Any) -> bool:
     return isinstance(member, types.Array) and not isinstance(member.dtype, types.Record)
 
 
-@intrinsic
+def _pointer(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    return array_start(context, builder, kind, value) if _holds_numbers(kind) else value
+
+
+@primitive(lambda group: group)
 def pointers(_: Any, group: Any) -> Any:
     """The same NamedTuple, with a pointer in place of each contiguous array of numbers."""
     if any(_holds_numbers(member) and member.layout != "C" for member in group):
         return None
     members = [types.CPointer(member.dtype) if _holds_numbers(member) else member for member in group]
-    result = types.BaseTuple.from_types(members, group.instance_class)
+    result = tuple_like(group, members)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         values = [
-            context.make_array(member)(context, builder, value).data if _holds_numbers(member) else value
-            for member, value in zip(group, cgutils.unpack_tuple(builder, args[0]), strict=True)
+            _pointer(context, builder, member, builder.extract_value(args[0], i)) for i, member in enumerate(group)
         ]
-        return context.make_tuple(builder, result, values)
+        return packed(context, builder, result, values)
 
     return result(group), build
 
 
-@intrinsic
+@primitive(lambda pointer, offset: pointer.moved(offset))
 def at(_: Any, pointer: Any, offset: Any) -> Any:
     """The pointer moved on by `offset` items."""
     return pointer(pointer, types.intp), lambda context, builder, signature, args: builder.gep(args[0], [args[1]])
 
 
-@intrinsic
+@primitive(lambda flag: flag[0] != 0)
 def halted(_: Any, flag: Any) -> Any:
-    """Whether `_clock.halt_flag()`, as an array or a pointer, is set. The load is atomic, so no loop hoists it."""
+    """Whether `clock.halt_flag()`, as an array or a pointer, is set. The load is atomic, so no loop hoists it."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = context.make_array(flag)(context, builder, args[0]).data if _holds_numbers(flag) else args[0]
-        return cgutils.is_not_null(builder, builder.load_atomic(pointer, "monotonic", 1))
+        value = builder.load_atomic(_pointer(context, builder, flag, args[0]), "monotonic", 1)
+        return builder.icmp_unsigned("!=", value, value.type(0))
 
     return types.boolean(flag), build
 
 
-@intrinsic
+def _plain_copy(target: Pointer, source: Pointer, count: int) -> None:
+    new, old = target.view(0, count), source.view(0, count)
+    if np.may_share_memory(new, old):
+        raise ValueError("The places of a copy overlap.")
+    new[:] = old
+
+
+@primitive(_plain_copy)
 def copy(_: Any, target: Any, source: Any, count: Any) -> Any:
     """Copy `count` items between places that do not overlap."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        cgutils.raw_memcpy(
-            builder, args[0], args[1], args[2], context.get_abi_sizeof(context.get_data_type(target.dtype))
-        )
+        copy_items(context, builder, target.dtype, *args)
 
     return (types.void(target, source, types.intp), build) if target == source else None

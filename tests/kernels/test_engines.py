@@ -1,0 +1,92 @@
+"""A small problem or two for every engine, against brute force. The last test repeats them all as plain Python."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from oracles import averages
+from oracles.columns import Definitions, heavy
+from oracles.drawn import draw
+from oracles.generated import awkward, best_of_sizes, tangled
+from oracles.glm import draw_glm
+from oracles.linear import Oracle, assert_matches
+
+import fastsubset as fs
+from fastsubset._kernels.tree.layout import Strategy
+from fastsubset._search.engines import linear
+
+pytestmark = pytest.mark.filterwarnings("ignore::fastsubset.FastSubsetWarning")
+
+
+@pytest.fixture(params=[0.0, 1.0, 1e9], ids=["backward", "mixed", "forward"])
+def direction(request, monkeypatch):
+    monkeypatch.setattr(linear, "STRATEGY", Strategy(finish=request.param))
+
+
+@pytest.mark.parametrize(("n", "p", "largest"), [(50, 12, 12), (40, 16, 4), (9, 15, 3)])
+def test_least_squares_with_a_warm_start(n, p, largest, direction):
+    X, y = tangled(p + 1, n, p)
+    found, (terms, rss) = fs.subsets(X, y, max_size=largest, threads=1), best_of_sizes(X, y, range(largest + 1))
+    assert (found.proven, list(found.table["terms"])) == (True, terms)
+    np.testing.assert_allclose(found.table["rss"], rss, rtol=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_groups_constraints_and_dependences(seed, direction):
+    X, y, options, oracle = awkward(seed, 7)
+    assert_matches(fs.subsets(X, y, top=2, threads=2, **options), oracle.subsets(2), rtol=1e-7)
+
+
+def test_ridge():
+    X, y = tangled(1, 12, 24)
+    found, (terms, values) = fs.subsets(X, y, max_size=5, ridge=0.5), best_of_sizes(X, y, range(6), ridge=0.5)
+    assert list(found.table["terms"]) == terms
+    np.testing.assert_allclose(found.table["objective"], values, rtol=1e-8)
+
+
+@pytest.mark.parametrize("name", ["tic", "press", "icomp", "fic"])
+@pytest.mark.parametrize("rules", [{}, {"exclusive": [[0, 1, 4]], "include": [2]}], ids=["free", "constrained"])
+def test_criteria_that_look_at_the_columns(name, rules):
+    X, y = heavy(3, 25, 8)
+    rows = Definitions(oracle := Oracle(X, y, **rules))
+    value = rows.fic(np.append(1, X[0])[None]) if name == "fic" else getattr(rows, name)
+    found = fs.select(X, y, fs.FIC(X[0]) if name == "fic" else name, top=2, **rules)
+    assert_matches(found, sorted(oracle.capped(), key=value)[:2], rtol=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_formulas_and_factors(seed):
+    arguments, options, sizes, oracle = draw(seed)
+    assert_matches(fs.select(*arguments, "aic", top=2, **options, **sizes), oracle.select("aic", 2, **sizes), 1e-8)
+
+
+@pytest.mark.parametrize(("seed", "terms"), [(100, 6), (101, 6), (102, 8), (103, 8)])
+def test_binomial_and_poisson(seed, terms):
+    X, y, options, oracle = draw_glm(seed, terms)
+    table, expected = fs.select(X, y, "aic", top=2, **options).table, oracle.select("aic", 2)
+    assert list(table["terms"]) == [fit.terms for fit in expected]
+    np.testing.assert_allclose(table["aic"], [oracle.score("aic", fit) for fit in expected], rtol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_full_sums_and_windows(seed):
+    arguments, options, sizes, oracle = averages.draw(seed)
+    for within in (None, 20):
+        models = [] if within is None else [oracle.window("bic", within, **sizes)]
+        expected = oracle.average("bic", *models, **({} if models else sizes))
+        averages.assert_same_average(fs.average(*arguments, "bic", within=within, **options, **sizes), expected, oracle)
+
+
+def test_the_sampler():
+    X, y = tangled(0, 30, 3)
+    exact, mixed = fs.average(X, y, "aic"), fs.average(X, y, "aic", method="sample", tolerance=0.1, threads=1)
+    assert mixed.method == "sample"
+    assert ((mixed.inclusion - exact.inclusion).abs() <= 5 * mixed.mc_error + 1e-3).all()
+
+
+def test_all_of_these_as_plain_python():
+    command = [sys.executable, "-m", "pytest", __file__, "-qx", "-p", "no:cacheprovider", "-k", "not plain_python"]
+    done = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
