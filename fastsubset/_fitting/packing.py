@@ -24,19 +24,14 @@ def pack_terms(problem: Problem) -> Terms:
 
 def pack_columns(problem: Problem, gram: bool = False, held: Bools | None = None) -> Columns:
     """If only some terms are `held`, the others' columns stay 0, and their memory is never touched."""
-    wanted = None if held is None else np.append(np.repeat(held, np.diff(problem.starts)), True)
-    columns = pack_factor(problem.factor, problem.noise, np.arange(1, problem.columns + 2), wanted)
-    return columns._replace(gram=gram_of(problem.factor)) if gram else columns
-
-
-def pack_factor(factor: Floats, noise: Floats, height: Ints, wanted: Bools | None = None) -> Columns:
-    """Some columns and then y, each of them zero from its `height` on. The heights ascend."""
+    factor, wanted = problem.factor, None if held is None else np.append(np.repeat(held, np.diff(problem.starts)), True)
     (rows, count), stride = factor.shape, round_up(len(factor))
-    values, height = aligned(count * stride), np.minimum(height, rows)
+    values, height = aligned(count * stride), np.minimum(np.arange(1, count + 1), rows)
     for part in stripes(count, rows):
         below, some = height[part.stop - 1], part if wanted is None else part.start + np.flatnonzero(wanted[part])
         values.reshape(count, stride)[some, :below] = factor[:below, some].T
-    return Columns(count - 1, stride, values, height, np.append(noise, np.finfo(float).eps), _NO_GRAM)
+    noise = np.append(problem.noise, np.finfo(float).eps)
+    return Columns(count - 1, stride, values, height, noise, gram_of(factor) if gram else _NO_GRAM)
 
 
 def gram_of(factor: Floats) -> Floats:
@@ -71,15 +66,10 @@ def root_state(problem: Problem) -> States:
     return state
 
 
-def decided(terms: Terms, state: States, term: int, choice: int) -> States | None:
-    """With one more decision and all that follows from it, unless that contradicts an earlier one."""
+def consequences(terms: Terms, term: int, choice: int) -> tuple[Ints, Ints]:
+    """The terms that a decision settles, with its own first, and the choice that it makes for each."""
     start, stop = terms.links[2 * term + choice : 2 * term + choice + 2]
-    others, choices = np.divmod(np.append(terms.implied[start:stop], 2 * term + choice), 2)
-    if (state[others] == 1 - choices).any():
-        return None
-    state = state.copy()
-    state[others] = choices
-    return state
+    return np.divmod(np.append(2 * term + choice, terms.implied[start:stop]), 2)
 
 
 def cliques(problem: Problem) -> Ints:

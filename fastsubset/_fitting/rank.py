@@ -13,7 +13,7 @@ from fastsubset._kernels.tree.fit import Fits, fit
 from fastsubset._kernels.tree.layout import Columns, Terms
 from fastsubset._kernels.tree.qr import SUSPECT, SUSPECT_LENGTH
 
-from .packing import pack_columns, pack_factor, pack_terms
+from .packing import pack_columns, pack_terms
 
 
 class Fitter:
@@ -61,16 +61,8 @@ def fit_models(problem: Problem, which: Bools, check: bool = True) -> tuple[Mode
 
 def fit_alone(problem: Problem, which: Bools) -> Models:
     """One model's fit, without a copy of the columns that it lacks."""
-    widths = np.diff(problem.starts)
-    held = np.repeat(which, widths)
-    count, factor = int(held.sum()), problem.factor[:, np.append(held, True)]
-    terms = Terms(
-        1, count > 1, 0, np.array([0, count]), np.ones(1, np.uint8), *(np.zeros(n, np.int64) for n in (3, 0, 1))
-    )
-    columns = pack_factor(factor, problem.noise[held], np.flatnonzero(np.append(held, True)) + 1)
-    return (
-        Fitter(terms, columns, problem.total).fit(np.ones((1, 1), np.bool_), check=False)[0]._replace(which=which[None])
-    )
+    terms = pack_terms(replace(problem, needs=problem.needs[:0], clashes=problem.clashes[:0]))
+    return Fitter(terms, pack_columns(problem, held=which), problem.total).fit(which[None], check=False)[0]
 
 
 def fit_largest(problem: Problem) -> Models:

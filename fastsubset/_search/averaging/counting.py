@@ -6,7 +6,7 @@ import numpy as np
 
 from fastsubset._core.clock import OutOfTime, check, limit, time_left
 from fastsubset._core.problem import Floats, Problem
-from fastsubset._fitting.packing import cliques, pack_terms, root_state
+from fastsubset._fitting.packing import cliques, consequences, pack_terms, root_state
 from fastsubset._kernels.tree.layout import FREE, IN, OUT
 
 _PROBES = 2000
@@ -50,19 +50,18 @@ def _probe(problem: Problem, linked: np.ndarray, largest: int) -> Floats:
     terms, widths, random = pack_terms(problem), np.diff(problem.starts), np.random.default_rng(0)
     state, ways = np.repeat(root_state(problem)[:, None], _PROBES, axis=1), np.ones(_PROBES)
     size, left = np.full(_PROBES, widths[problem.forced].sum()), np.full(_PROBES, linked.sum())
-    for term in np.flatnonzero(linked):
+    for term in np.flatnonzero(linked).tolist():
         check()
         free = state[term] == FREE
         chance = np.clip((largest - size) / np.maximum(left, 1), 0.0, 0.5)
         taken = random.random(_PROBES) < chance
         ways = np.minimum(ways / np.where(free, np.where(taken, chance, 1 - chance), 1.0), _HUGE)
         for choice in (OUT, IN):
-            implied = terms.implied[terms.links[2 * term + choice] : terms.links[2 * term + choice + 1]]
-            for decision in [2 * term + choice, *implied.tolist()]:
-                other, chosen = decision >> 1, free & (taken == choice)
-                ways[chosen & (state[other] == 1 - (decision & 1))] = 0.0
+            chosen = free & (taken == choice)
+            for other, implied in np.transpose(consequences(terms, term, choice)).tolist():
+                ways[chosen & (state[other] == 1 - implied)] = 0.0
                 changed = chosen & (state[other] == FREE)
-                state[other, changed] = decision & 1
-                size += changed * widths[other] * (decision & 1)
+                state[other, changed] = implied
+                size += changed * widths[other] * implied
                 left -= changed
     return np.bincount(np.minimum(size, largest + 1), ways, largest + 2)[:-1] / _PROBES

@@ -19,7 +19,8 @@ from fastsubset._kernels.linear.workspace import new_factor
 from fastsubset._search.engines.engine import Task
 from fastsubset._search.engines.linear import node_work
 from fastsubset._search.engines.stack import StackWorker
-from fastsubset._search.run.driver import ALONE, Controls, Run
+from fastsubset._search.run.driver import ALONE, Controls, Rounds
+from fastsubset._search.run.stopping import Stoppable
 from fastsubset._search.run.threads import SLICE, Crew
 
 from .sums import Target, pool_sums, pooling_time, small_target
@@ -42,18 +43,20 @@ def sum_models(
     target: Target, best: Models, controls: Controls, count: float = 0.0, patience: float = math.inf
 ) -> Summed:
     """Add up all the models, of which there are about `count`. Raises TooSlow if that needs over `patience` seconds."""
-    job = _Enumeration(target, best, count, patience, controls)
-    with limit(time_left() - pooling_time(target.problem)):
-        interrupted = job.complete().interrupted
-    complete, adders = job.crew.done and not interrupted, job.crew.adders
+    summand = _Summand(target, best)
+    crew, seconds = _Adders(summand, controls.thread_count, count, patience), time_left() - pooling_time(target.problem)
+    with Stoppable() as ending, limit(seconds), limit(controls.time_limit):
+        crew.run_alone(min(ALONE, time_left()))
+        Rounds(controls.progress).work(crew, crew.run, crew.status)
+    complete, adders = crew.done and not ending.interrupted, crew.workers
     if not any(adder.sums.totals["weight"][0] for adder in adders):  # stopped at once: the sum is the best model alone
-        adders = [_Adder(job.summand)]
+        adders = [_Adder(summand)]
         adders[0].load(Task(best.which[0].astype(np.uint8), target.sizes[0], target.sizes[-1]))
         adders[0].work(1.0)
     with overtime():
         pooled, log_total = pool_sums(target, [adder.sums for adder in adders])
-    drawn, done = _draw(job.summand, adders, log_total), sum(adder.nodes for adder in adders)
-    return Summed(pooled, target.score(log_total), drawn, done, complete, interrupted)
+    drawn, done = _draw(summand, adders, log_total), sum(adder.nodes for adder in adders)
+    return Summed(pooled, target.score(log_total), drawn, done, complete, ending.interrupted)
 
 
 @cache
@@ -74,26 +77,6 @@ class _Summand:
         self.order = _order(target.problem)
 
 
-class _Enumeration(Run):
-    def __init__(self, target: Target, best: Models, count: float, patience: float, controls: Controls) -> None:
-        super().__init__(controls)
-        self.summand, self._count = _Summand(target, best), count
-        self.crew = _Adders(self.summand, controls.thread_count, count, patience)
-
-    @property
-    def nodes(self) -> int:
-        return self.crew.nodes
-
-    def begin(self) -> None:
-        self.crew.run_alone(min(ALONE, time_left()))
-
-    def persist(self) -> None:
-        self._rounds(self.crew, self.crew.run)
-
-    def _status(self) -> str:
-        return f"{min(self.nodes / max(self._count, 1), 1):.0%} of the models"
-
-
 class _Adders(Crew["_Adder"]):
     def __init__(self, summand: _Summand, threads: int, count: float, patience: float) -> None:
         problem, sizes = summand.target.problem, summand.target.sizes
@@ -101,9 +84,8 @@ class _Adders(Crew["_Adder"]):
         self._node_work, self._count, self._patience = node_work(problem), count, patience
         self._began = math.inf  # set once the kernel has run, and so has been compiled
 
-    @property
-    def adders(self) -> list["_Adder"]:
-        return self._workers
+    def status(self) -> str:
+        return f"{min(self.nodes / max(self._count, 1), 1):.0%} of the models"
 
     def _advance(self, worker: "_Adder", seconds: float | None = None) -> None:
         watched(partial(worker.work, seconds or SLICE), self._node_work)

@@ -16,7 +16,7 @@ from fastsubset._core.clock import check, deadline
 from fastsubset._core.findings import Found
 from fastsubset._core.problem import Bools, Models, Problem, States
 from fastsubset._criteria import Rule
-from fastsubset._fitting.packing import decided, pack_terms
+from fastsubset._fitting.packing import consequences, pack_terms
 from fastsubset._kernels.tree.layout import FREE, IN, OUT
 from fastsubset._search.best import engine_for, offer_forced
 from fastsubset._search.engines.engine import Task, Worker
@@ -100,8 +100,11 @@ class Survey:
         seen = {first.tobytes()}
         while queue and left > 0 and time.monotonic() < end:
             share = left / (len(queue) + 1)
-            if (state := decided(self._terms, *queue.popleft())) is None:
+            state, term, choice = queue.popleft()
+            state, (settled, choices) = state.copy(), consequences(self._terms, term, choice)
+            if (state[settled] == 1 - choices).any():
                 continue
+            state[settled] = choices
             goal = _Rival(self._problem, self._sizes, self._rule, state, ceiling)
             left -= _work(worker, root._replace(state=state), goal, share, end)
             self._rivals.append(rivals := goal.models())

@@ -14,7 +14,7 @@ from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem
 from fastsubset._criteria import ColumnRule, Rule, scores_of
 from fastsubset._criteria.ties import worst_tied
 from fastsubset._search.best import find
-from fastsubset._search.goals.by_fit import Thresholds
+from fastsubset._search.goals.by_fit import Thresholds, deviance_within
 from fastsubset._search.goals.by_score import order_scored
 from fastsubset._search.run.driver import Controls
 from fastsubset._search.selection import find_scored
@@ -55,8 +55,7 @@ class Window:
         self._problem, self._sizes, self._rule, self._delta = problem, np.array(sizes), rule, delta
         self._batches, self._scores, self._sifted, self._count = [no_models(problem)], [np.zeros(0)], 0, 0
         self.best = np.inf  # with the width of a tie
-        unlimited = np.full(sizes.stop, np.inf)
-        self.thresholds = Thresholds(self._limits(np.inf), unlimited, np.zeros((sizes.stop, problem.terms), np.bool_))
+        self.thresholds = Thresholds.without_rivals(self._limits(np.inf), problem.terms)
 
     def accept(self, models: Models) -> None:
         models = models.take((models.size >= self._sizes[0]) & (models.size <= self._sizes[-1]))
@@ -103,11 +102,8 @@ class Window:
         sizes, limits = self._sizes, np.zeros(self._sizes[-1] + 1)
         if not isinstance(self._rule, ByRss):
             return limits + score
-        if score < np.inf:
-            limits[sizes] = np.minimum(self._rule.rule.threshold(score, sizes), 2 * self._problem.total)
-        else:
-            limits[sizes[self._rule.rule.score(np.full(len(sizes), self._problem.total), sizes) < np.inf]] = np.inf
-        return limits
+        limits[sizes] = deviance_within(self._rule.rule, score, sizes, self._problem.total)
+        return np.minimum(limits, 2 * self._problem.total) if score < np.inf else limits
 
 
 def find_window(problem: Problem, sizes: range, rule: ColumnRule, delta: float, controls: Controls) -> Found:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fastsubset._core.batches import first_copies, no_models
-from fastsubset._core.problem import Bools, Floats, Models, Problem
+from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem
 from fastsubset._criteria import Rule, scores_of
 from fastsubset._criteria.ties import order_by_size, order_models, widened, worst_tied
 
@@ -22,6 +22,10 @@ class Thresholds(NamedTuple):
     limit: Floats  # a model matters only up to this, which allows for a tie with the rival
     last: Floats  # that of the last model kept, if there is no room for another of this size; else inf
     rival: Bools  # that model: one that ties with it matters only if it wins the tie
+
+    @classmethod
+    def without_rivals(cls, limit: Floats, terms: int) -> "Thresholds":
+        return cls(limit, np.full(len(limit), np.inf), np.zeros((len(limit), terms), np.bool_))
 
 
 class Goal(Protocol):
@@ -52,8 +56,7 @@ class BestBySize:
         self._waiting: list[Models] = []
         self._waiting_count = 0
         self._ceiling = np.where(np.arange(sizes.stop) >= sizes.start, np.inf, 0.0)
-        rival = np.zeros((sizes.stop, problem.terms), np.bool_)
-        self.thresholds = Thresholds(self._ceiling, np.full(sizes.stop, np.inf), rival)
+        self.thresholds = Thresholds.without_rivals(self._ceiling, problem.terms)
 
     def accept(self, models: Models) -> None:
         self._waiting.append(models)
@@ -83,7 +86,7 @@ class BestBySize:
         wanted = pool.deviance <= self._ceiling[pool.size]
         self._lower_ceiling(pool.take(wanted))
         wanted &= pool.deviance <= self._ceiling[pool.size]
-        last, rival = np.full(len(self._ceiling), np.inf), np.zeros_like(self.thresholds.rival)
+        _, last, rival = Thresholds.without_rivals(self._ceiling, pool.which.shape[1])
         full = pool.take(wanted & (place == self.top - 1))
         last[full.size], rival[full.size] = full.deviance, full.which
         self._pool = pool.take(wanted)
@@ -135,13 +138,17 @@ class BestByRules(BestBySize):
 
     def _reach(self, models: Models) -> Floats:
         """For each size, the largest RSS that could join some rule's top among these models."""
-        sizes, reach = self._sizes, np.zeros(len(self._ceiling))
+        reach = np.zeros(len(self._ceiling))
         for rule in self._rules:
             value = np.inf
             if len(models.size) >= self.top:
                 value = np.partition(worst_tied(rule, models, self._total), self.top - 1)[self.top - 1]
-            if value < np.inf:
-                reach[sizes] = np.maximum(reach[sizes], rule.threshold(value, sizes))
-            else:
-                reach[sizes[rule.score(np.full(len(sizes), self._total), sizes) < np.inf]] = np.inf
+            reach[self._sizes] = np.maximum(reach[self._sizes], deviance_within(rule, value, self._sizes, self._total))
         return reach
+
+
+def deviance_within(rule: Rule, score: float, sizes: Ints, total: float) -> Floats:
+    """For each size, the largest deviance whose score is finite and no more than this one."""
+    if score < np.inf:
+        return rule.threshold(score, sizes)
+    return np.where(rule.score(np.full(len(sizes), total), sizes) < np.inf, np.inf, 0.0)

@@ -27,8 +27,7 @@ class BestByScore:
         self.top, self._sizes, self._rule = top, sizes, rule
         self._pool, self._scores = no_models(problem), np.zeros(0)
         self._pass = len(problem.factor if problem.rows is None else problem.rows.y) * (problem.columns + _PER_ROW)
-        unlimited = np.full(sizes.stop, np.inf)
-        self.thresholds = Thresholds(unlimited, unlimited, np.zeros((sizes.stop, problem.terms), np.bool_))
+        self.thresholds = Thresholds.without_rivals(np.full(sizes.stop, np.inf), problem.terms)
 
     def accept(self, models: Models) -> None:
         """In their order, as many at a time as the clock allows: a score may need a pass over the rows."""

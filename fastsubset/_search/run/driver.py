@@ -4,7 +4,6 @@ import logging
 import math
 import os
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -28,6 +27,8 @@ POLISHING = 0.15  # seconds, before a cluster opens all the top nodes at once: u
 SHARPENING = 0.04  # the share of the time that goes to a sharper gap, where somebody will see it
 LONGEST_SHARPENING = 0.4  # seconds
 QUIET = 10.0  # seconds without a progress bar, after which a search says that it is still at work
+
+Status = Callable[[], str]  # a few words on the progress
 
 _log = logging.getLogger("fastsubset")
 
@@ -80,7 +81,9 @@ def search(engine: Engine, goal: Goal, controls: Controls) -> Outcome:
     """Give the goal every model that matters to it. Ctrl-C ends the search, and is reported rather than raised."""
     run = _Search(engine, goal, controls)
     try:
-        ending = run.complete()
+        with Stoppable() as ending, limit(controls.time_limit):
+            run.begin()
+            run.persist()
     finally:
         if run.cluster is not None:
             run.cluster.close()
@@ -94,61 +97,41 @@ def search(engine: Engine, goal: Goal, controls: Controls) -> Outcome:
     return Outcome(not tasks, gap, run.nodes, ending.interrupted)
 
 
-class Run(ABC):
-    """Work on some tasks until they, the time or the user's patience end."""
+class Rounds:
+    """Long work, a round at a time, with word of its progress between them."""
 
-    def __init__(self, controls: Controls) -> None:
-        self._controls, self._began, self._progress = controls, time.monotonic(), Progress(controls.progress)
+    def __init__(self, progress: bool | None) -> None:
+        self.progress, self._began = Progress(progress), time.monotonic()
 
-    def complete(self) -> Stoppable:
-        with Stoppable() as ending, limit(self._controls.time_limit):
-            self.begin()
-            self.persist()
-        return ending
-
-    @abstractmethod
-    def begin(self) -> None:
-        """On the calling thread, which is enough for a short run."""
-
-    @abstractmethod
-    def persist(self) -> None:
-        """The rest, by `_rounds`."""
-
-    @property
-    @abstractmethod
-    def nodes(self) -> int: ...
-
-    @abstractmethod
-    def _status(self) -> str:
-        """A few words on the progress."""
-
-    def _rounds(self, crew: Crew[Any] | Cluster, run: Callable[[float], None], reserve: float = 0.0) -> None:
-        """`run` the crew, a round at a time, until it is done or only `reserve` seconds are left."""
-        with self._progress as progress:
+    def work(
+        self, crew: Crew[Any] | Cluster, run: Callable[[float], None], status: Status, reserve: float = 0.0
+    ) -> None:
+        """`run` the crew until it is done or only `reserve` seconds are left."""
+        with self.progress as progress:
             while not crew.done and (left := time_left() - reserve) > 0:
                 run(min(left, ROUND))
                 if progress.visible:
-                    progress.show(self.nodes, self._status())
+                    progress.show(crew.nodes, status())
                 elif not crew.done:
-                    self._warn_if_long()
+                    self.warn_if_long(status)
 
-    def _warn_if_long(self) -> None:
-        if (seconds := time.monotonic() - self._began) >= QUIET and not self._progress.visible and is_first("warning"):
+    def warn_if_long(self, status: Status) -> None:
+        if (seconds := time.monotonic() - self._began) >= QUIET and not self.progress.visible and is_first("warning"):
             message = "Still searching after %.0f s: %s. Set time_limit, or press Ctrl-C, for the best so far."
-            _log.warning(message, seconds, self._status())
+            _log.warning(message, seconds, status())
 
 
-class _Search(Run):
+class _Search:
     """One call's search: first on the calling thread, then on a team of threads or on a cluster."""
 
     def __init__(self, engine: Engine, goal: Goal, controls: Controls) -> None:
-        super().__init__(controls)
-        self._engine, self._goal = engine, goal
+        self._engine, self._goal, self._controls = engine, goal, controls
         root, path = engine.root(), controls.checkpoint
         self.checkpoint = None if path is None else Checkpoint(path, controls.subject, goal, root)
         self.start = Start([root]) if self.checkpoint is None else self.checkpoint.open(engine)
         self._team = Team(engine, goal, controls.thread_count, list(self.start.tasks))
         self.cluster: Cluster | None = None
+        self._rounds = Rounds(controls.progress)
         self._updating = True  # the calling thread is changing the goal or the tasks, and Ctrl-C could cut that short
 
     @property
@@ -176,7 +159,7 @@ class _Search(Run):
         for _ in () if team.done else self._engine.warm_start(self._goal, spare):
             if not time_left():
                 break
-            self._warn_if_long()
+            self._rounds.warn_if_long(self._status)
         if not team.done and (controls.executor is None or controls.time_limit is not None):  # a cut needs some answer
             team.run_alone(min(ALONE, time_left()), to_keep=self.checkpoint is not None)
         if not team.done and controls.executor is not None:
@@ -185,8 +168,8 @@ class _Search(Run):
         self._updating = False
 
     def persist(self) -> None:
-        crew, began = self.cluster or self._team, time.monotonic()
-        sharpened = began
+        crew = self.cluster or self._team
+        began = sharpened = time.monotonic()
 
         def run(seconds: float) -> None:
             nonlocal sharpened
@@ -195,11 +178,11 @@ class _Search(Run):
                 self.checkpoint.save(tasks, self.gap(tasks))
                 self._updating = False
             crew.run(seconds)
-            if self._progress.visible and time.monotonic() - began > 2 * (sharpened - began):
+            if self._rounds.progress.visible and time.monotonic() - began > 2 * (sharpened - began):
                 self._sharpen(SHARPENING * (time.monotonic() - sharpened))
                 sharpened = time.monotonic()
 
-        self._rounds(crew, run, min(SHARPENING * time_left(), LONGEST_SHARPENING))
+        self._rounds.work(crew, run, self._status, min(SHARPENING * time_left(), LONGEST_SHARPENING))
         self._sharpen(time_left())
 
     def _status(self) -> str:

@@ -26,24 +26,24 @@ Hand = TypeVar("Hand", bound=TaskHolder)
 class Crew(ABC, Generic[Hand]):
     def __init__(self, new_worker: Callable[[], Hand], threads: int, tasks: list[Task]) -> None:
         self._new_worker, self._threads, self._queue = new_worker, threads, tasks
-        self._workers, self._changed = [new_worker()], threading.Condition()
+        self.workers, self._changed = [new_worker()], threading.Condition()
         self._idle, self._stopping = 0, False
 
     @property
     def done(self) -> bool:
-        return not self._queue and not any(worker.busy for worker in self._workers)
+        return not self._queue and not any(worker.busy for worker in self.workers)
 
     @property
     def nodes(self) -> int:
-        return sum(worker.nodes for worker in self._workers)
+        return sum(worker.nodes for worker in self.workers)
 
     def open_tasks(self) -> list[Task]:
-        return self._queue + [task for worker in self._workers if worker.busy for task in worker.open_tasks()]
+        return self._queue + [task for worker in self.workers if worker.busy for task in worker.open_tasks()]
 
     def assign(self, tasks: list[Task]) -> None:
         """Replace all the open tasks. The last is searched first."""
         self._queue = tasks
-        for worker in self._workers:
+        for worker in self.workers:
             worker.clear()
 
     def run_alone(self, seconds: float, to_keep: bool = False) -> float:
@@ -63,13 +63,13 @@ class Crew(ABC, Generic[Hand]):
 
     def run(self, seconds: float) -> None:
         """Work on all the threads for so long. The calling one only waits, so Ctrl-C cannot cut an update short."""
-        self._workers += [self._new_worker() for _ in range(len(self._workers), self._threads)]
+        self.workers += [self._new_worker() for _ in range(len(self.workers), self._threads)]
         watched(partial(self._run, seconds))
 
     def _run(self, seconds: float) -> None:
         self._idle, self._stopping = 0, False
         with self._undone_if_cut():
-            on_threads([partial(self._work, worker) for worker in self._workers], self._stop, self._stop, seconds)
+            on_threads([partial(self._work, worker) for worker in self.workers], self._stop, self._stop, seconds)
 
     def _stop(self) -> None:
         with self._changed:
@@ -90,9 +90,9 @@ class Crew(ABC, Generic[Hand]):
         return [(task.state.tobytes(), task.low, task.high) for task in self.open_tasks()]
 
     def _step(self) -> None:
-        if not self._workers[0].busy:
-            self._workers[0].load(self._queue.pop())
-        self._advance(self._workers[0])
+        if not self.workers[0].busy:
+            self.workers[0].load(self._queue.pop())
+        self._advance(self.workers[0])
 
     def _work(self, worker: Hand) -> None:
         while self._supply(worker):
@@ -144,7 +144,7 @@ class Team(Crew[Worker]):
 
     def divide(self, weight: Callable[[Task], float], most: int, seconds: float) -> None:
         """Divide the heaviest task until there are `most` or the time is up. Then queue them all, heaviest first."""
-        serials, scout, deadline = count(), self._workers[0], time.monotonic() + seconds
+        serials, scout, deadline = count(), self.workers[0], time.monotonic() + seconds
         heap = sorted((-weight(task), next(serials), task) for task in self.open_tasks())
         while 0 < len(heap) < most and time.monotonic() < deadline and time_left():
             scout.load(heapq.heappop(heap)[2])
