@@ -40,6 +40,7 @@ CALLS: dict[str, Callable[..., Any]] = {
     "compare": partial(fs.compare, criterion=["aic", "bic", "hqic"]),
     **{name: partial(fs.select, criterion="aic", method=name) for name in ("forward", "backward", "stepwise")},
     **{name: partial(fs.select, criterion=name, max_size=8) for name in ("tic", "press", "icomp", "eic")},
+    "fic": partial(fs.select, criterion=fs.FIC(0), max_size=8),
     "average": partial(fs.average, criterion="aic"),
     "cross_validate": partial(fs.cross_validate, criterion="aic"),
     "stability": partial(fs.stability, criterion="aic"),

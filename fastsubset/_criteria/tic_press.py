@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastsubset._core.clock import stripes
 from fastsubset._core.problem import EXACT_FIT, RSS_FLOOR, Bools, Floats, Models
 from fastsubset._family.base import Ground
 from fastsubset._family.problem import GlmProblem
@@ -31,11 +32,14 @@ class RowBasis(NamedTuple):
 def basis_of(setting: Setting, criterion: str) -> RowBasis:
     problem, rows = setting.problem, setting.rows(criterion)
     weights = rows.weights * rows.frequencies
-    values = (np.column_stack([rows.X, rows.y - rows.offset]) - problem.means) / problem.scales
-    if problem.intercept:
-        values -= weights @ values / problem.weight_sum  # what rounding left of a huge mean
-    values *= np.sqrt(weights)[:, None]
-    values[:, ~problem.factor.any(axis=0)] = 0.0
+    values, drift = np.empty((len(weights), problem.columns + 1)), np.zeros(problem.columns + 1)
+    for part in stripes(*values.shape):
+        values[part] = np.column_stack([rows.X[part], rows.y[part] - rows.offset[part]])
+        values[part] = (values[part] - problem.means) / problem.scales
+        drift += problem.intercept * weights[part] @ values[part] / problem.weight_sum  # what rounding left of a mean
+    varying = problem.factor.any(axis=0)
+    for part in stripes(*values.shape):
+        values[part] = (values[part] - drift) * np.sqrt(weights[part, None]) * varying
     return RowBasis(*thin_qr(values), 1 / rows.frequencies, problem.intercept * rows.weights / problem.weight_sum)
 
 

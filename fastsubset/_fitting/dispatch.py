@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsubset._core.clock import check
-from fastsubset._core.problem import EXACT_FIT, Floats, Models, Problem
+from fastsubset._core.problem import EXACT_FIT, Bools, Floats, Models, Problem
 from fastsubset._family.base import Family
 from fastsubset._family.problem import GlmProblem
 
-from .glm import fit_glms, glm_problem
+from .glm import GlmFitter, fit_glms, glm_problem
 from .glm_fit import Book, keep_fits
+from .glm_packing import pack
 from .linear import fit_linear
+from .rank import fit_alone
 
 
 def for_family(problem: Problem, family: Family, thorough: bool) -> Problem:
@@ -23,6 +25,20 @@ def for_family(problem: Problem, family: Family, thorough: bool) -> Problem:
 def fits_to_keep(problem: Problem, models: Models) -> Book:
     """For a result, which has no rows. Least squares needs none, since its factor gives them at any time."""
     return keep_fits(problem, models) if isinstance(problem, GlmProblem) else {}
+
+
+def fit_single(problem: Problem, which: Bools) -> Models:
+    if isinstance(problem, GlmProblem):
+        return GlmFitter(pack(problem), problem.total).fit(which[None], check=False)[0]
+    return fit_alone(problem, which)
+
+
+def refitter(problem: Problem) -> Callable[[Bools], float] | None:
+    """From a model to its deviance. None if that is its RSS, which an update of the factor gives sooner."""
+    if not isinstance(problem, GlmProblem):
+        return None
+    fitter = GlmFitter(pack(problem), problem.total)
+    return lambda which: float(fitter.solve(which)[0].deviance[0])
 
 
 class Forecast(NamedTuple):

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from fastsubset._core.clock import OutOfTime, overtime
 from fastsubset._core.problem import Models, Problem
+from fastsubset._fitting.dispatch import fit_single
 from fastsubset._fitting.packing import fixed_terms
-from fastsubset._fitting.single import fit_single
 
 from .goals.by_fit import Goal
 

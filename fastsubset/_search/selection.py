@@ -31,7 +31,7 @@ from fastsubset._family.problem import GlmProblem, family_of
 
 from .best import Interrupted, best_by_rules, best_by_size, compile_for, compile_kernels, run_from_start, small_problem
 from .eic import estimate_optimism
-from .engines.columnwise import ScoredEngine
+from .engines.columnwise import ScoredEngine, refuse_too_large
 from .engines.engine import Engine
 from .engines.glm_tic import GlmScoredEngine
 from .goals.by_fit import Goal
@@ -58,6 +58,8 @@ class Selection(NamedTuple):
 def select_models(setting: Setting, criteria: Mapping[str, BaseCriterion], top: int, controls: Controls) -> Selection:
     """The `top` models of each criterion, each rated by all of them."""
     problem, sizes = setting.problem, setting.sizes
+    if not family_of(problem).needs_rows and any(isinstance(value, ColumnCriterion) for value in criteria.values()):
+        refuse_too_large(problem, sizes)  # before a rule's pass over the rows
     rules = {name: value.bind(setting) for name, value in criteria.items() if not isinstance(value, SelectOnly)}
     scored = {
         name: value.bind_columns(setting) for name, value in criteria.items() if isinstance(value, ColumnCriterion)

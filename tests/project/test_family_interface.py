@@ -18,7 +18,6 @@ CLASS = "|".join({type(family).__name__ for family in BY_NAME.values()} | {"Nega
 DISPATCHES = {
     "_fitting/dispatch.py",
     "_fitting/rank.py",
-    "_fitting/single.py",
     "_criteria/tic_press.py",
     "_search/best.py",
     "_search/selection.py",

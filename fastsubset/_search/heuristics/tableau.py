@@ -6,8 +6,8 @@ import numpy as np
 
 from fastsubset._core.clock import check, panels, stripes
 from fastsubset._core.problem import NOISE_FACTOR, RSS_FLOOR, Bools, Floats, Ints, Problem
+from fastsubset._fitting.dispatch import refitter
 from fastsubset._fitting.rank import dependent_within
-from fastsubset._fitting.single import refitter
 
 _CANCELLED = 1e-13  # the share of an RSS below which a difference of sums of squares is rounding
 
