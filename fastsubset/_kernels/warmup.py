@@ -3,8 +3,9 @@
 That is on small problems, until the process has spent about as long on it as a compile takes.
 """
 
+import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -26,12 +27,20 @@ def may_run_plain(terms: int, numbers: int) -> bool:
 
 
 def suits_plain(args: tuple[Any, ...]) -> bool:
-    """Of an entry kernel's arguments, which start with the terms."""
-    return may_run_plain(getattr(args[0], "p", MOST_TERMS + 1), _numbers(args))
+    """Of an entry kernel's arguments. The first with a `p` is its terms; without one, it is compiled."""
+    parts = list(_parts(args))
+    terms = next((part.p for part in parts if hasattr(part, "p")), MOST_TERMS + 1)
+    return may_run_plain(terms, sum(part.size for part in parts if isinstance(part, np.ndarray)))
 
 
-def _numbers(value: Any) -> int:
-    return sum(map(_numbers, value)) if isinstance(value, tuple) else np.size(value)
+def _parts(value: Any) -> Iterator[Any]:
+    yield value
+    for member in value if isinstance(value, tuple) else ():
+        yield from _parts(member)
+
+
+def note_compile(function: Callable[..., Any]) -> None:
+    logging.getLogger("fastsubset.compiling").info("Compiling %s.%s.", function.__module__, function.__name__)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 from numba import extending, njit
 
 from fastsubset._core.clock import uncounted
-from fastsubset._kernels.warmup import running_plain, suits_plain
+from fastsubset._kernels.warmup import note_compile, running_plain, suits_plain
 
 from .cache import KernelFiles
 from .internals import JIT_IS_DISABLED, LEAN, compile_inner, compile_outer
@@ -49,9 +49,11 @@ class Entry:
             return self._compiled(*args)
         if JIT_IS_DISABLED:
             return run_plain(self.py_func, args)
-        if suits_plain(args) and not is_cached(self):
-            with running_plain():
-                return run_plain(self.py_func, args)
+        if not is_cached(self):
+            if suits_plain(args):
+                with running_plain():
+                    return run_plain(self.py_func, args)
+            note_compile(self.py_func)
         value = self._compiled(*args)
         self._loaded = True
         return value
