@@ -27,6 +27,10 @@ TACTICS = {
     "always walk": Tactics(walk=-99),
     "fits cut short": Tactics(steps=1),
     "many rows left out": Tactics(negligible=0.3, damping=0.0),
+    "never additive": Tactics(reach=0.0),
+    "always additive": Tactics(reach=1e30, few=0, blanks=1.0, cover=0.0, pause=1),
+    "always covered": Tactics(reach=1e30, few=0, blanks=1.0, cover=1e30, pause=1),
+    "stale minorants": Tactics(reach=1e30, few=0, blanks=1.0, cover=0.0, rounds=1, stale=1e30, shrunk=0.0, room=0.3),
 }
 
 

@@ -7,7 +7,7 @@ in proportion to the residual. A binomial row is counted in its rarer outcome.
 
 from typing import Any
 
-from fastsubset._family.rowwise import LOGIT_LOSS, POISSON_LOSS
+from fastsubset._family.rowwise import LOGIT_LOSS, POISSON_LOSS, PROBIT_LOSS
 from fastsubset._kernels.runtime.compile import inline
 from fastsubset._kernels.runtime.lanes import below, larger, load, smaller
 from fastsubset._kernels.runtime.maths import exp, log
@@ -16,6 +16,7 @@ from .layout import FAR, GlmRows
 from .links import exp_less_one, least_tilted, outcomes
 
 _TINY = 1e-300
+_SLOWEST = 1e-30
 
 
 @inline
@@ -43,6 +44,26 @@ def respond(sample: GlmRows, row: int, eta: Any) -> tuple[Any, Any, Any]:
         rest, lost = (1.0 - count) * inverse, (excess - (whole - 1.0)) * inverse
         return loss + log(whole) + lost + larger(beyond, 0.0), 0.0 - sign * excess * rest, mean * inverse * rest
     return loss + excess + larger(beyond, 0.0) * mean, 0.0 - excess, mean
+
+
+@inline
+def fading(sample: GlmRows, row: int, eta: Any) -> tuple[Any, Any, float]:
+    """Positive rates `down` and `up` at which the curvature v can fade as η falls and rises; and `linked`, 0 or 1.
+
+    Where the slope has risen by v m, the curvature is at least v (1 − up m)(1 + linked down m), and likewise for a
+    fall. A sum of losses may give the mean of their rates, weighted by their curvatures, if it is not `linked`.
+    """
+    if sample.family == POISSON_LOSS:
+        return 0.0 * eta + 1.0, 0.0 * eta + _SLOWEST, 0.0
+    if sample.family == LOGIT_LOSS:
+        odds = exp(smaller(larger(eta, -FAR), FAR))
+        return 1.0 / (1.0 + odds), odds / (1.0 + odds), 1.0
+    y = load(sample.y, row)
+    _, up, up_bend, down, down_bend = outcomes(sample.family, sample.series, y, eta)
+    falling, whole = down_bend * (down_bend / (down + _TINY)), up_bend + down_bend + _TINY
+    if sample.family != PROBIT_LOSS:  # the successes' slope is bounded
+        falling += up_bend * smaller(up_bend / larger(y - up, _TINY), 1.0)
+    return falling / whole + _SLOWEST, up_bend * (up_bend / (up + _TINY)) / whole + _SLOWEST, 0.0
 
 
 @inline

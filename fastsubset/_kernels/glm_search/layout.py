@@ -4,37 +4,92 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastsubset._kernels.glm.layout import GlmRows, Newton
 from fastsubset._kernels.runtime.memory import Pointer
+from fastsubset._kernels.tree.layout import Columns, Hits, Limits, Reflections, Relaxation, Scratch, Strategy, Terms
 
+# What a node's quadratic model is. One that is FITTED expands the deviance about the fit of all the node's columns.
+# A MINORANT lies under the deviance over some range of each row's η, and one that COVERS does so wherever it matters.
+CLOSED, VOID, FITTED, MINORANT, COVERS = range(5)  # CLOSED: it has no columns yet. VOID: no matrix for them
 NO_ANCHOR = -1
 MOST_RELATIONS = 64
+BLOCK = 64  # rows whose ranges are found together
 
-# Beside each node's head. The node's matrix is the inverse Hessian of all its columns, IN or free; `term` holds their
-# numbers, `value` their coefficients, and `growth` is 1 for those that the matrix cannot drop.
 NOTE = np.dtype(
     [
+        ("kind", np.int64),
+        ("count", np.int64),  # columns in the model: the intercept, and those of the terms that are not OUT
+        ("offset", np.int64),  # of its matrix in the arena
+        ("stride", np.int64),
         ("rank", np.int64),  # of the terms that are not OUT, plus the relations
         ("relations", np.int64),  # see relations.py
-        ("anchor", np.int64),  # the level of the fit that the matrix comes from, if that fit can give bounds
-        ("void", np.int64),  # the matrix no longer describes the columns
+        ("anchor", np.int64),  # the level at which the model was made, if it can give bounds
         ("moved", np.int64),  # columns have left since the last bound
         ("tight", np.int64),  # another fit would not raise the floor
-        ("rss", np.float64),  # of the anchor's quadratic model, before any column left
+        ("retry", np.int64),  # a minorant has failed, and none is tried until the rank is down to this
+        ("least", np.float64),  # the model's least value
+        ("first", np.float64),  # that, before any column left
         ("margin", np.float64),  # covers the rounding of a bound from the anchor
+        ("deviance", np.float64),  # at the point of expansion
+        ("mass", np.float64),  # the sum of the rows' weights in the Hessian
+        ("share", np.float64),  # that, over the sum of their true curvatures
+        ("extent", np.float64),  # how many columns could move the rows when those weights were chosen
     ]
 )
 
 
+class Quadratic(NamedTuple):
+    """One level's quadratic model of the deviance, over all its columns, IN or free."""
+
+    note: Any
+    level: int
+    source: Pointer  # per column: which of the sample's it is
+    value: Pointer  # its coefficient at the model's least value
+    frozen: Pointer  # the matrix cannot drop it
+    guess: Pointer  # per plane of Node.guess and column of the sample
+    matrix: Pointer  # the inverse Hessian
+
+
 class Anchors(NamedTuple):
-    """Per level, a fit from which the nodes below take their bounds."""
+    """Per level, a quadratic model, and what the nodes below need of the point at which it was made."""
 
     notes: Any
-    mean: Pointer  # per row: means that meet the fit's score equations
-    variance: Pointer
+    width: int  # of a level in the per-column arrays
+    capacity: int
+    source: Pointer
+    value: Pointer
+    frozen: Pointer
+    guess: Pointer
+    arena: Pointer
+    mean: Pointer  # per row of a fit: means that meet its score equations
+    eta: Pointer  # per row of a minorant
+    variance: Pointer  # per row: the curvature that the model gives it
     beta: Pointer  # per column of the sample
-    latest: Pointer  # the same, of the latest fit at any level
+    score: Pointer  # the same, of a minorant
+    latest: Pointer  # the coefficients of the latest fit at any level
     relations: Pointer
     circuits: Pointer  # see relations.py
+
+
+class Spans(NamedTuple):
+    """The workspace of one certificate: directions among the coefficients, and how far they take each row's η."""
+
+    source: Pointer  # per column that the directions involve: which of the sample's it is
+    place: Pointer  # per column of the sample: its place in the quadratic model, or -1
+    member: Pointer  # per free column of the node: the same, or -1 for a blank
+    a: Pointer  # per free column
+    u: Pointer
+    centre: Pointer  # per column of the model: its coefficient in the relaxation
+    rows: Pointer  # of one term
+    directions: Pointer  # in single precision, like those that follow
+    widths: Pointer  # per direction: the columns of its term
+    sizes: Pointer  # per column: the sum of its entries' magnitudes
+    block: Pointer  # of the sample's values
+    moves: Pointer  # per direction and row of the block
+    ends: Pointer  # the block's part of the next three
+    low: Pointer  # per row: the least change of η,
+    high: Pointer  # the greatest,
+    middle: Pointer  # and the relaxation's
 
 
 class Tactics(NamedTuple):
@@ -49,3 +104,33 @@ class Tactics(NamedTuple):
     steps: int = 30  # at most, in a fit for a bound
     related: float = 0.35  # scales the cost of a column that has a relation; 0 branches on all dependences first
     walk: int = 50  # with room for one more column and this many to spare, they are tried one by one
+    reach: float = 12.0  # the additive bound is tried where all the free columns together move a typical η less far
+    few: int = 2  # and where there are more of them than this
+    blanks: float = 0.5  # of which at most this share are blanks
+    cover: float = 0.6  # a minorant is made to cover a subtree if a typical η moves less far there
+    rounds: int = 4  # at most so many minorants are made at a node
+    pause: int = 3  # if the last of them fails too, so many columns must leave before the next
+    near: float = 1e9  # none, if it lacks more than this many prices
+    stale: float = 0.5  # a minorant is renewed once its likely error is this many prices,
+    shrunk: float = 0.8  # or its extent has fallen to this share
+    room: float = 1.1  # it is made for ranges so much wider than those expected
+    thin: float = 0.75  # with less than this share of the curvature, halving the sizes is worth narrower ranges
+    power: float = 0.75
+
+
+class Context(NamedTuple):
+    """What every visit needs."""
+
+    terms: Terms
+    columns: Columns
+    sample: GlmRows
+    limits: Limits
+    hits: Hits
+    scratch: Scratch
+    relaxation: Relaxation
+    factor: Reflections
+    newton: Newton
+    anchors: Anchors
+    spans: Spans
+    strategy: Strategy
+    tactics: Tactics

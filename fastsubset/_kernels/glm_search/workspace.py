@@ -5,23 +5,51 @@ import numpy as np
 from fastsubset._kernels.glm.layout import GlmRows
 from fastsubset._kernels.glm.workspace import new_newton
 from fastsubset._kernels.linear.workspace import new_workspace as new_linear_workspace
+from fastsubset._kernels.runtime.lanes import SINGLES
 from fastsubset._kernels.runtime.memory import aligned, round_up
-from fastsubset._kernels.tree.layout import Columns, Reflections, Terms
+from fastsubset._kernels.tree.layout import PLANES, Columns, Reflections, Terms
 
 from .advance import GlmWorkspace
-from .layout import MOST_RELATIONS, NOTE, Anchors
+from .layout import BLOCK, MOST_RELATIONS, NOTE, Anchors, Spans
 
 
 def new_workspace(terms: Terms, columns: Columns, sample: GlmRows, largest: int, factor: Reflections) -> GlmWorkspace:
     linear = new_linear_workspace(terms, columns, largest, factor)
-    levels, width = len(linear.stack.heads), round_up(sample.p + 1)
-    means, variances = aligned(2 * levels * sample.stride).reshape(2, -1)
-    relations = aligned(levels * MOST_RELATIONS * round_up(sample.p + 2))
-    circuits = np.zeros(MOST_RELATIONS * (sample.p + 1) + 1, np.int64)
+    levels, width = len(linear.stack.heads), round_up(sample.p + 2, SINGLES) + SINGLES
     anchors = Anchors(
-        np.zeros(levels, NOTE), means, variances, aligned(levels * width), aligned(width), relations, circuits
+        notes=np.zeros(levels, NOTE),
+        width=width,
+        capacity=linear.stack.capacity,
+        source=np.zeros(levels * width, np.int64),
+        value=aligned(levels * width),
+        frozen=np.zeros(levels * width, np.uint8),
+        guess=aligned(levels * width * PLANES, np.float32),
+        arena=aligned(linear.stack.capacity + SINGLES),
+        mean=aligned(levels * sample.stride),
+        eta=aligned(levels * sample.stride),
+        variance=aligned(levels * sample.stride),
+        beta=aligned(levels * width),
+        score=aligned(levels * width),
+        latest=aligned(width),
+        relations=aligned(levels * MOST_RELATIONS * width),
+        circuits=np.zeros(MOST_RELATIONS * (sample.p + 1) + 1, np.int64),
     )
     anchors.latest[sample.p] = sample.start
     newton = new_newton(sample, sample.p)
     newton.progress["surprise"] = 1.0
-    return GlmWorkspace(linear.stack, linear.hits, linear.scratch, factor, newton, anchors)
+    spans = _new_spans(width, int(np.diff(terms.starts).max(initial=1)), sample)
+    return GlmWorkspace(linear.stack, linear.hits, linear.scratch, linear.relaxation, factor, newton, anchors, spans)
+
+
+def _new_spans(width: int, widest: int, sample: GlmRows) -> Spans:
+    directions = min(width, sample.n + SINGLES)
+    singles = directions * width, width, width, width * BLOCK, directions * BLOCK, 3 * BLOCK
+    return Spans._make(
+        [
+            *np.zeros((3, width), np.int64),
+            *aligned(3 * width).reshape(3, -1),
+            aligned((widest + 1) * width),
+            *(aligned(count, np.float32) for count in singles),
+            *aligned(3 * sample.stride).reshape(3, -1),
+        ]
+    )

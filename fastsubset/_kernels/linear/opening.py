@@ -7,7 +7,7 @@ projects it out of the others, and a few such steps leave a well-conditioned res
 
 import math
 
-from fastsubset._kernels.runtime.compile import kernel
+from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, dot, padded, store, subtract, zeros
 from fastsubset._kernels.runtime.memory import at, halted
 from fastsubset._kernels.tree.layout import (
@@ -203,6 +203,53 @@ def _open_forward(terms: Terms, columns: Columns, factor: Reflections, node: Nod
             node.matrix[position * head.stride + other] = node.matrix[other * head.stride + position] = product
 
 
+@inline
+def _cost(columns: Columns, count: int) -> float:
+    return 2000.0 + 0.15 * count * columns.stride * min(count, columns.stride)
+
+
+@kernel
+def project_node(terms: Terms, columns: Columns, factor: Reflections, node: Node) -> tuple[int, int, int]:
+    """Take the IN columns out of the free ones, and set the size.
+
+    Returns AGAIN, DEAD or a term to branch on first; then how many columns are IN, and how many are not OUT.
+    """
+    head = node.head
+    fixed = take(terms, columns, factor, node.state, IN, 0)
+    count = take(terms, columns, factor, node.state, FREE, fixed)
+    head.size = size = span(columns, factor, fixed, count)
+    node.tally.work += _cost(columns, count)
+    raw_condition = 1.0
+    for row in range(size):
+        raw_condition += 1.0 / column(columns, factor, factor.basis[row])[row] ** 2
+    head.rough |= size < fixed or raw_condition > 1e6
+    head.slack, head.blur = 0.0, 8.0 * EPSILON * math.sqrt(raw_condition)
+    if halted(factor.halt) or size > head.high or has_idle_term(terms, factor, node.state, fixed, size):
+        return DEAD, fixed, count
+    head.free = count - fixed
+    return _measure_free(terms, columns, factor, node, fixed, count), fixed, count
+
+
+@kernel
+def invert_node(
+    terms: Terms, columns: Columns, factor: Reflections, node: Node, fixed: int, count: int, only_first: bool
+) -> tuple[int, float]:
+    """After `project_node`: open the node BACKWARD and return AGAIN; or DEAD, or a term of a dependence.
+
+    With that term comes about how many nodes it would take to branch on all the dependences.
+    """
+    head = node.head
+    rank, weakest, nodes = _span_free(terms, columns, factor, node, fixed, count, only_first)
+    if halted(factor.halt):
+        return DEAD, nodes
+    head.free, head.rss = rank - head.size, tail(columns, factor, count, rank) ** 2
+    head.rough |= head.rss < 1e-9
+    if weakest >= 0:
+        return factor.owner[weakest], nodes
+    term = _open_backward(columns, factor, node, count, rank)
+    return term if term >= 0 else AGAIN, 8.0
+
+
 @kernel
 def open_node(
     terms: Terms,
@@ -215,36 +262,15 @@ def open_node(
 ) -> int:
     """Open the node and return AGAIN; or DEAD, or a term to branch on first."""
     head = node.head
-    fixed = take(terms, columns, factor, node.state, IN, 0)
-    count = take(terms, columns, factor, node.state, FREE, fixed)
-    head.size = size = span(columns, factor, fixed, count)
-    cost = 2000.0 + 0.15 * count * columns.stride * min(count, columns.stride)
-    node.tally.work += cost
-    raw_condition = 1.0
-    for row in range(size):
-        raw_condition += 1.0 / column(columns, factor, factor.basis[row])[row] ** 2
-    head.rough |= size < fixed or raw_condition > 1e6
-    head.slack, head.blur = 0.0, 8.0 * EPSILON * math.sqrt(raw_condition)
-    if halted(factor.halt) or size > head.high or has_idle_term(terms, factor, node.state, fixed, size):
-        return DEAD
-    head.free, choice = count - fixed, _measure_free(terms, columns, factor, node, fixed, count)
+    choice, fixed, count = project_node(terms, columns, factor, node)
     if choice != AGAIN:
         return choice
-    room = head.high - size
-    if room > 2 and not head.walking:
-        rank, weakest, nodes = _span_free(terms, columns, factor, node, fixed, count, strategy.only_first)
-        if halted(factor.halt):
-            return DEAD
-        residual = tail(columns, factor, count, rank)
-        head.free, head.rss = rank - size, residual * residual
-        head.rough |= head.rss < 1e-9
-        if weakest >= 0:
-            term = factor.owner[weakest]
-        else:
-            term, nodes = _open_backward(columns, factor, node, count, rank), 8.0
-            if term < 0:
-                return AGAIN
-        head.floor = max(head.floor, max(residual - solve(columns, factor, count, 0, rank), 0.0) ** 2)
+    if head.high - head.size > 2 and not head.walking:
+        choice, nodes = invert_node(terms, columns, factor, node, fixed, count, strategy.only_first)
+        if choice < 0:
+            return choice
+        noise = solve(columns, factor, count, 0, head.size + head.free)
+        head.floor = max(head.floor, max(math.sqrt(head.rss) - noise, 0.0) ** 2)
         start_sizes(node, limits, scratch)
         narrow(terms.p, node, limits, scratch)
         if head.low > head.high:
@@ -252,7 +278,7 @@ def open_node(
         free = 0
         for index in range(fixed, count):
             free += factor.length[index] > 0.0
-        if walk_cost(free, head.high - size) > strategy.finish * 3.0 * nodes * cost:
-            return term
+        if walk_cost(free, head.high - head.size) > strategy.finish * 3.0 * nodes * _cost(columns, count):
+            return choice
     _open_forward(terms, columns, factor, node, fixed, count)
     return AGAIN

@@ -48,9 +48,13 @@ class GlmEngine:
         return GlmWorker(self, only_first=goal.top == 1)
 
     def gaps(self, task: Task, thresholds: Thresholds) -> Floats:
-        total, fit = self.problem.total, likelihood_of(self.problem).of
-        floor = max(task.floor, RSS_FLOOR) * total
-        return fit(np.clip(thresholds.limit[task.low : task.high + 1], floor, max(total, floor))) - fit(np.array(floor))
+        total, fit, floor = self.problem.total, likelihood_of(self.problem).of, self.least(task)
+        return fit(np.clip(thresholds.limit[task.low : task.high + 1], floor, np.maximum(total, floor))) - fit(floor)
+
+    def least(self, task: Task) -> Floats:
+        """A lower bound on the deviance at each of the task's sizes."""
+        line = task.base - task.slope * np.arange(task.low, task.high + 1)
+        return np.maximum(line, max(task.floor, RSS_FLOOR)) * self.problem.total
 
 
 class GlmWorker(StackWorker):
@@ -61,8 +65,6 @@ class GlmWorker(StackWorker):
         self._strategy = Strategy(only_first=only_first, finish=0.0)
         self._problem = terms, columns, sample = engine.packed[:3]
         self._workspace = new_workspace(terms, columns, sample, engine.sizes[-1], self._fitter.factor)
-        unlimited = np.full(columns.p + 4, np.inf)
-        self._no_limits = Limits(unlimited, unlimited, np.zeros((0, 0), np.uint8))
         self._limits: tuple[Thresholds, Limits] | None = None
         stack = self._workspace.stack
         super().__init__(stack.heads, stack.state, stack.tally)
@@ -106,16 +108,16 @@ class GlmWorker(StackWorker):
         """The models met that may be under the thresholds."""
         if self._limits is None or self._limits[0] is not thresholds:
             self._limits = thresholds, limits_of(thresholds, self._engine.problem.total)
-        limits = self._limits[1], self._no_limits
+        limits = self._limits[1]
         watched(partial(self._visit, limits, seconds), self._engine.packed.step_work)
         hits, self._tally["hits"] = self._tally["hits"], 0
         return np.array(self._workspace.hits.which[:hits], np.bool_)
 
-    def _visit(self, limits: tuple[Limits, Limits], seconds: float) -> None:
+    def _visit(self, limits: Limits, seconds: float) -> None:
         space, halt = self._workspace, halt_flag()
         if space.newton.halt is not halt:
-            space = space._replace(factor=space.factor._replace(halt=halt), newton=space.newton._replace(halt=halt))
-            self._workspace = space
+            parts = {name: getattr(space, name)._replace(halt=halt) for name in ("stack", "factor", "newton")}
+            self._workspace = space = space._replace(**parts)
         advance(self._problem, limits, space, self._strategy, TACTICS, 1e9 * seconds)
 
 

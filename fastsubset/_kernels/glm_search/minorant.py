@@ -1,0 +1,112 @@
+"""Parabolas under the rows' losses. This file is all that the additive bound asks of a family's rows.
+
+Give a row the curvature w in place of its own v. The parabola serves for a change r of η if the loss has a tangent of
+slope l' + w r that is no lower there than the parabola. By how much it can be lower follows from `fading`.
+"""
+
+import math
+from typing import Any
+
+from fastsubset._kernels.glm.families import fading, respond
+from fastsubset._kernels.glm.layout import GlmRows, Newton
+from fastsubset._kernels.glm.newton import begin, find_step
+from fastsubset._kernels.runtime.compile import inline, kernel
+from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, smaller, store, total, zeros
+from fastsubset._kernels.runtime.memory import Pointer, at
+
+from .layout import Spans, Tactics
+
+_EDGE = 0.9999  # of the way to the end of the slopes' range: nearer, rounding could hide an overshoot
+_SAFE = 0.95  # of that way: as far as the expected range may go
+_SAMPLED = 32  # lanes of rows that foretell the mass
+
+
+@inline
+def _strain(move: Any, ahead: Any, behind: Any) -> Any:
+    """At least 1, and at least the divergence of a change of slope v · move, over its value at constant curvature.
+
+    With s = ahead · move ≤ 1 and t = behind · move, that ratio is a mean of g(s) and g(−t), where
+    g(s) = 2 ((1 − s) log(1 − s) + s)/s² = Σ 2 sᵏ/((k + 1)(k + 2)).
+    """
+    s, t = ahead * move, behind * move
+    forward = 1.0 + s * (1 / 3 + s * (1 / 6 + s * (1 / 10 + s * (1 / 15 + s * (1 / 3)))))
+    late = 6.0 + 3.0 * t
+    return larger((ahead * forward * late + behind * (6.0 + t)) / ((ahead + behind) * late), 1.0)
+
+
+@inline
+def _worst_strain(share: Any, fall: Any, rise: Any, rates: Any) -> Any:
+    down, up, linked = rates
+    return larger(_strain(share * fall, down, up * linked), _strain(share * rise, up, down * linked))
+
+
+@kernel
+def _lower(
+    sample: GlmRows, newton: Newton, spans: Spans, scale: float, skip: int, final: bool
+) -> tuple[float, float, float]:
+    """Weigh one in `skip` lanes of rows for the ranges about `middle` times `scale`. If `final`, set up the step.
+
+    Returns the deviance of the rows that count, the sum of their weights, and that of their curvatures.
+    """
+    working = at(newton.spare, newton.progress[0].count * sample.stride)
+    deviance = mass = whole = zeros(working)
+    for row in range(0, sample.stride, DOUBLES * skip):
+        eta, middle, active = load(newton.eta, row), load(spans.middle, row), below(0.0, load(newton.variance, row))
+        loss, residual, variance = respond(sample, row, eta)
+        rates, weight = fading(sample, row, eta), load(sample.weight, row) * active
+        fall = smaller(larger((middle - load(spans.low, row)) * scale, 0.0), 1e30)
+        rise = smaller(larger((load(spans.high, row) - middle) * scale, 0.0), 1e30)
+        most = _SAFE / larger(larger(rates[0] * fall, rates[1] * rise), _SAFE)
+        share = smaller(1.0 / _worst_strain(most, fall, rise, rates), most)
+        share = smaller(0.4 * share + 0.6 / _worst_strain(share, fall, rise, rates), most)
+        share = smaller(1.0 / _worst_strain(share, fall, rise, rates), share)
+        taken = larger(share * variance, 1e-200)
+        deviance, mass, whole = deviance + weight * loss, mass + weight * taken, whole + weight * variance
+        if final:
+            store(working, row, active * residual / taken)
+            store(newton.variance, row, active * taken)
+            store(newton.weight, row, weight * taken)
+    newton.progress[0].work += 5.0 * sample.stride / skip
+    return 2.0 * total(deviance), total(mass), total(whole)
+
+
+@kernel
+def expand(
+    sample: GlmRows,
+    newton: Newton,
+    spans: Spans,
+    count: int,
+    scale: float,
+    share: float,
+    power: float,
+    tactics: Tactics,
+) -> float:
+    """Find the step from `beta` under curvatures that should serve the ranges times `scale`. Returns their share.
+
+    The ranges were found under another `share` of the curvature, and widen by this `power` as it falls.
+    """
+    begin(sample, newton, count, tactics.negligible, 0.0)
+    growth, skip = 1.0, max(sample.stride // (DOUBLES * _SAMPLED), 1)
+    for attempt in range(3):
+        deviance, mass, whole = _lower(sample, newton, spans, scale * growth, skip if attempt < 2 else 1, attempt == 2)
+        growth = min(share * whole / mass, 4.0) ** power if mass > 0.0 else 1.0
+    newton.progress[0].deviance = deviance
+    find_step(sample, newton)
+    return mass / whole
+
+
+@kernel
+def shortfall(sample: GlmRows, newton: Newton, spans: Spans, eta: Pointer, taken: Pointer) -> float:
+    """By how much the deviance can be under the parabolas of curvatures `taken` at `eta`, within the ranges."""
+    excess = faults = zeros(eta)
+    for row in range(0, sample.stride, DOUBLES):
+        here, curvature = load(eta, row), load(taken, row)
+        share = curvature / larger(respond(sample, row, here)[2], 1e-300)
+        down, up, linked = fading(sample, row, here)
+        fall, rise = larger(0.0, 0.0 - load(spans.low, row)), larger(0.0, load(spans.high, row))
+        faults += 1.0 - below(down * share * fall, _EDGE) * below(up * share * rise, _EDGE)
+        under = fall * fall * (share * _strain(share * fall, down, up * linked) - 1.0)
+        over = rise * rise * (share * _strain(share * rise, up, down * linked) - 1.0)
+        excess += load(sample.weight, row) * curvature * larger(0.0, larger(under, over))
+    newton.progress[0].work += 3.0 * sample.stride
+    return total(excess) if total(faults) == 0.0 and total(excess) >= 0.0 else math.inf
