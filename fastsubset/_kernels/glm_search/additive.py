@@ -32,9 +32,10 @@ _SLACK = 0.1  # of a price: how far above the limits a cover reaches
 @kernel
 def is_promising(context: Context, node: Node, model: Quadratic) -> bool:
     head, note, tactics, member = node.head, model.note, context.tactics, context.spans.member
-    if head.free <= tactics.few or note.rank > note.retry or tactics.reach == 0.0:
+    enough, price = stakes(context.sample, node, context.limits)
+    if head.free <= tactics.few or enough >= 1.0:
         return False
-    blanks, price, moves = find_members(context, node, model), stakes(context.sample, node, context.limits)[1], 0.0
+    blanks, moves = find_members(context, node, model), 0.0
     for index in range(head.free):
         if member[index] >= 0:
             cost = model.value[member[index]] ** 2 / model.matrix[member[index] * (note.stride + 1)]

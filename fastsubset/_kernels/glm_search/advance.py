@@ -134,7 +134,7 @@ def _visit(context: Context, node: Node, model: Quadratic) -> int:
     if only_ties:
         return earliest_free(terms, node)
     choice = UNDECIDED
-    if note.kind == MINORANT or is_promising(context, node, model):
+    if note.kind == MINORANT or (note.rank <= note.retry and is_promising(context, node, model)):
         choice = visit_additive(context, node, model)
     return _dearest_term(context, node, model) if choice == UNDECIDED else choice
 
