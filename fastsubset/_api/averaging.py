@@ -78,7 +78,8 @@ def average(
     if covered.summed is None and len(covered.found.models.size) and not request.distribution.needs_rows:
         covered = with_sums(covered, replace(design.problem, rows=None), shrinkage, score(covered.found.models))
 
-    origin, models = origin_of(design, request, covered.found, fitted=False, cap=setting.cap), covered.found.models
+    models = covered.found.models
+    origin = origin_of(design, request, covered.found, setting.sizes, fitted=False, cap=setting.cap)
     rating = Rating(value, score(models), 0, by_rss=not isinstance(value, ColumnCriterion))
     listed = Result(origin, models, {name: rating}, None)
     if covered.interrupted and not len(listed):

@@ -91,7 +91,7 @@ def subsets(X: Any, y: Any = None, *, ridge: float | None = None, **options: Any
 
     def wrap(found: Found, path: Path | None = None) -> Result:
         steps = None if path is None else Steps(path, None)
-        return Result(origin_of(design, request, found, penalty), found.models, None, steps)
+        return Result(origin_of(design, request, found, sizes, penalty), found.models, None, steps)
 
     if request.method == "exhaustive":
         controls = request.controls.about(problem, family=request.distribution.label, ridge=penalty or None)

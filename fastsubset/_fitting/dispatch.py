@@ -11,10 +11,10 @@ from fastsubset._family.base import Family
 from fastsubset._family.problem import GlmProblem
 
 from .glm import GlmFitter, fit_glms, glm_problem
-from .glm_fit import Book, keep_fits
+from .glm_fit import Book, Kept, keep_fits
 from .glm_packing import pack
 from .linear import fit_linear
-from .rank import fit_alone
+from .rank import fit_alone, fit_largest
 
 
 def for_family(problem: Problem, family: Family, thorough: bool) -> Problem:
@@ -25,6 +25,14 @@ def for_family(problem: Problem, family: Family, thorough: bool) -> Problem:
 def fits_to_keep(problem: Problem, models: Models) -> Book:
     """For a result, which has no rows. Least squares needs none, since its factor gives them at any time."""
     return keep_fits(problem, models) if isinstance(problem, GlmProblem) else {}
+
+
+def largest_to_keep(problem: Problem) -> Kept | None:
+    """The fit of all the terms, if Newton's method has made it already. Inference needs its information."""
+    if not isinstance(problem, GlmProblem) or np.isnan(problem.dispersion):
+        return None
+    (kept,) = keep_fits(problem, fit_largest(problem)).values()
+    return kept
 
 
 def fit_single(problem: Problem, which: Bools) -> Models:

@@ -103,11 +103,11 @@ def test_a_model_is_statsmodels_glm(family, intercept):
     for ours, theirs in [
         (model.coef, "params"),
         (model.se, "bse"),
-        (model.pvalues, "pvalues"),
+        (model.unadjusted["p"], "pvalues"),
         (model.deviance, "deviance"),
     ]:
         np.testing.assert_allclose(ours, getattr(expected, theirs), rtol=1e-5)
-    np.testing.assert_allclose(model.intervals(0.9), expected.conf_int(0.1), rtol=1e-5)
+    np.testing.assert_allclose(model.unadjusted[["lower", "upper"]], expected.conf_int(), rtol=1e-5)
     np.testing.assert_allclose(model.predict(X, offset=offset), expected.mu, rtol=1e-8)
     np.testing.assert_allclose(
         model.predict(X, offset=offset, scale="link"), expected.family.link(expected.mu), 0, 1e-8

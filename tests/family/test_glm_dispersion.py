@@ -39,8 +39,8 @@ def test_a_model_is_that_of_a_quasi_likelihood():
     design = sm.add_constant(X[:, list(model.terms)])
     fit = sm.GLM(y, design, sm.families.Poisson()).fit(scale=dispersion, tol=1e-13)
     assert model.dispersion == pytest.approx(dispersion)
-    np.testing.assert_allclose([model.se, model.tvalues, model.pvalues], [fit.bse, fit.tvalues, fit.pvalues], 1e-4)
-    np.testing.assert_allclose(model.intervals(), fit.conf_int(), 1e-6)
+    np.testing.assert_allclose(model.unadjusted[["se", "t", "p"]].T, [fit.bse, fit.tvalues, fit.pvalues], 1e-4)
+    np.testing.assert_allclose(model.unadjusted[["lower", "upper"]], fit.conf_int(), 1e-6)
     np.testing.assert_allclose(
         model.predict(X[:5], interval="confidence")[["lower", "upper"]], fit.get_prediction(design[:5]).conf_int(), 1e-6
     )

@@ -16,7 +16,9 @@ LAYERS = [
     {"_input"},
     {"_fitting"},
     {"_criteria"},
-    {"_search", "_results"},
+    {"_search"},
+    {"_inference"},
+    {"_results"},
     {"_api"},
     {"plots", "sklearn"},
     {"__init__"},
@@ -65,6 +67,10 @@ def test_a_layer_imports_only_those_below_it():
 
 def test_only_fitting_and_the_search_call_the_kernels():
     assert {source for _, source, target in CROSSINGS if target == "_kernels"} == {"_fitting", "_search"}
+
+
+def test_results_reach_the_search_only_through_inference():
+    assert [file for file, source, target in CROSSINGS if (source, target) == ("_results", "_search")] == []
 
 
 def test_private_names_stay_in_their_modules():

@@ -64,8 +64,8 @@ def test_inference_against_statsmodels(intercept, weighted):
         (model.coef, fit.params),
         (model.se, fit.bse),
         (model.tvalues, fit.tvalues),
-        (model.pvalues, fit.pvalues),
-        (model.intervals(0.9), fit.conf_int(0.1)),
+        (model.unadjusted["p"], fit.pvalues),
+        (model.unadjusted[["lower", "upper"]], fit.conf_int()),
         ([model.r2, model.score("adjr2"), model.score("aic")], [fit.rsquared, fit.rsquared_adj, fit.aic + 2]),
     ]:
         np.testing.assert_allclose(ours, theirs, rtol=1e-8)
@@ -166,11 +166,11 @@ def test_summary():
     model = fs.select(pd.DataFrame(X, columns=list("abcde")), y, criterion="gcv").best()
     text = str(model.summary())
     assert text.splitlines()[:2] == [model.formula, "Proven optimal."]
-    assert sum("ignore the selection" in line for line in text.splitlines()) == 1
+    assert sum("allow for the selection" in line for line in text.splitlines()) == 1
     assert f"gcv = {model.score('gcv'):.6g}" in text
     cells = next(line for line in text.splitlines() if line.startswith("c ")).split()[1:]
     expected = [model.coef["c"], model.se["c"], model.tvalues["c"], model.pvalues["c"], *model.intervals().loc["c"]]
-    np.testing.assert_allclose([float(cell) for cell in cells], expected, rtol=5e-3)
+    np.testing.assert_allclose([float(cell) for cell in cells], [*expected, model.unadjusted["p"]["c"]], rtol=5e-3)
 
 
 def test_an_unproven_result_says_so_wherever_it_is_shown():

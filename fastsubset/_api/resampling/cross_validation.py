@@ -83,7 +83,8 @@ class CrossValidation(Report):
         return pd.Index(self._choices, name=self._kind)
 
     def _model(self, choice: Any) -> Model:
-        return self.result.best(choice) if isinstance(choice, str) else self.result.best(size=choice)
+        model = self.result.best(choice) if isinstance(choice, str) else self.result.best(size=choice)
+        return replace(model, _choice=None) if len(self._choices) > 1 else model  # the folds chose it too
 
     def _measures(self) -> dict[str, Floats]:
         error = np.average(self._losses, axis=0, weights=self._held)
@@ -148,7 +149,7 @@ def cross_validate(
         else:
             warn_of_redundancy(design)
             found = search_sizes(design.problem, setting.sizes, request, series.first.controls)
-            result = Result(origin_of(design, request, found), found.models, None, None)
+            result = Result(origin_of(design, request, found, setting.sizes), found.models, None, None)
             check_result(result, "meets the constraints and the limits on size")
     except KeyboardInterrupt:
         raise KeyboardInterrupt from None  # its result is no cross-validation

@@ -8,7 +8,7 @@ from fastsubset._api.options import Options
 from fastsubset._core.clock import overtime
 from fastsubset._core.findings import Found
 from fastsubset._criteria import FIC, Setting
-from fastsubset._fitting.dispatch import fits_to_keep
+from fastsubset._fitting.dispatch import fits_to_keep, largest_to_keep
 from fastsubset._input import Design
 from fastsubset._results import Origin, Rating, Result, Steps, rate
 from fastsubset._results.record.ratings import Ratings
@@ -43,7 +43,7 @@ def select_by(
             found, path, interrupted = stopped.found, stopped.path, True
         ratings = rate(criteria, rules, found.models, problem.total, ranked=True)
         steps = Steps(path, rate(criteria, rules, path.models, problem.total))
-    origin = origin_of(design, request, found, cap=setting.cap)
+    origin = origin_of(design, request, found, setting.sizes, cap=setting.cap)
     if focused := [value for value in criteria.values() if isinstance(value, FIC)]:
         origin = origin._replace(unit="FIC" if len(focused) == len(criteria) else "-2 log L, or in FIC")
     result = finish(Result(origin, found.models, ratings, steps))
@@ -60,12 +60,17 @@ def interrupt_with(result: object) -> KeyboardInterrupt:
 
 
 def origin_of(
-    design: Design, request: Options, found: Found, ridge: float = 0.0, fitted: bool = True, cap: int | None = None
+    design: Design,
+    request: Options,
+    found: Found,
+    sizes: range,
+    ridge: float = 0.0,
+    fitted: bool = True,
+    cap: int | None = None,
 ) -> Origin:
     """It has no rows, so models that need them are fitted now, if `fitted`."""
     problem = design.problem if design.problem.rows is None else replace(design.problem, rows=None)
     origin = Origin(problem, design.encoder, request.method, bool(found.proven), float(found.gap), ridge, cap=cap)
-    if fitted:
-        with overtime():
-            return origin._replace(fits=fits_to_keep(design.problem, found.models))
-    return origin
+    with overtime():
+        fits = fits_to_keep(design.problem, found.models) if fitted else {}
+        return origin._replace(fits=fits, sizes=sizes, largest=largest_to_keep(design.problem))

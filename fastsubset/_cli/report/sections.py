@@ -91,7 +91,7 @@ def _winners(found: Result) -> dict[str, Model]:
     for name in found.criteria if found._ratings else [None]:
         ranked = ranking(found, name)
         if ranked.best is not None:
-            model = found.model(ranked.best)
+            model = found.best(name)
             chosen.setdefault(model.terms, (model, []))[1].append(ranked.name)
     return {listed(names): model for model, names in chosen.values()}
 

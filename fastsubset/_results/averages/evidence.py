@@ -44,7 +44,7 @@ def model_of(table: Result, which: Bools, role: str = "The model") -> Model:
                 "rows to fit it to. Widen `within`, or raise `top`."
             )
         models.deviance[0] = origin.fits[which.tobytes()].deviance
-    return new_model(origin._replace(method="median-probability", proven=False, gap=np.inf), models, {})
+    return new_model(origin._replace(method="median-probability", proven=False, gap=np.inf, sizes=None), models, {})
 
 
 def look_up_model(table: Result, given: Any) -> Model:

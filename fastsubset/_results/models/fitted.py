@@ -112,7 +112,7 @@ class FittedModel(Traced):
 
     @property
     def se(self) -> "pd.Series[float]":
-        """The standard errors. Like the t values, p values and intervals, they ignore the selection."""
+        """The usual standard errors, as for a model chosen in advance."""
         return labelled(self._se, self._labels, "se")
 
     @property

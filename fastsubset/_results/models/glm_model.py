@@ -12,6 +12,7 @@ from fastsubset._criteria import BaseCriterion, ColumnCriterion
 from fastsubset._criteria.quasi import inflated
 from fastsubset._family.problem import GlmProblem
 from fastsubset._fitting.glm_fit import GlmFit, Kept
+from fastsubset._results.record.choice import Choice
 from fastsubset._results.record.origin import Origin
 from fastsubset._results.record.ratings import Ratings
 
@@ -67,9 +68,15 @@ class GlmModel(Model):
         raise UsageError(f"A {self.family} model has no prediction interval. Use interval='confidence', for the mean.")
 
 
-def new_model(origin: Origin, model: "Models", ratings: Ratings, chooser: BaseCriterion | None = None) -> Model:
+def new_model(
+    origin: Origin,
+    model: "Models",
+    ratings: Ratings,
+    chooser: BaseCriterion | None = None,
+    choice: Choice | None = None,
+) -> Model:
     """The model of a batch of one, of the kind that its family needs. `chooser` sets its dispersion."""
     if not isinstance(origin.problem, GlmProblem):
-        return Model(origin, model, ratings)
+        return Model(origin, model, ratings, choice)
     key, problem = model.which[0].tobytes(), origin.problem if chooser is None else inflated(origin.problem, chooser)
-    return GlmModel(origin._replace(problem=problem, fits={key: origin.fits[key]}), model, ratings)
+    return GlmModel(origin._replace(problem=problem, fits={key: origin.fits[key]}), model, ratings, choice)

@@ -3,39 +3,20 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from fastsubset._core.problem import Floats
 from fastsubset._criteria import ColumnCriterion, CriterionLike, Setting, resolve
 from fastsubset._results.record.ratings import look_up, values_of
-from fastsubset._results.show.frames import label_index, labelled
 
-from .fitted import FittedModel
-from .intervals import t_quantile
+from .inferred import InferredModel
 from .refit import fitted_rows, in_statsmodels
 from .summary import Summary, summarise
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from .diagnostics import Diagnostics
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(FittedModel):
+class Model(InferredModel):
     """A model from a result's best() or model(), fitted to the rows that were searched."""
-
-    @property
-    def pvalues(self) -> "pd.Series[float]":
-        """Two-sided."""
-        return labelled(self._p, self._labels, "p")
-
-    def intervals(self, level: float = 0.95) -> "pd.DataFrame":
-        """The coefficients' confidence intervals, in the columns `lower` and `upper`."""
-        import pandas as pd
-
-        lower, upper = self._bounds(level)
-        return pd.DataFrame({"lower": lower, "upper": upper}, index=label_index(self._labels))
 
     def score(
         self,
@@ -62,7 +43,7 @@ class Model(FittedModel):
 
     def summary(self, level: float = 0.95) -> Summary:
         """The table of coefficients and the measures of fit."""
-        return summarise(self, level, lambda: self._p, self._bounds, self.score)
+        return summarise(self, level, self.score)
 
     def diagnostics(
         self, X: Any, y: Any = None, *, weights: Any = None, frequencies: Any = None, offset: Any = None
@@ -93,13 +74,3 @@ class Model(FittedModel):
             problem = replace(problem, rows=fitted_rows(self._origin, *data)[0])
         rule = criterion.bind_columns(Setting(problem, range(self.size, self.size + 1), self._origin.encoder))
         return float(rule.report(rule.score(self._model))[0])
-
-    @property
-    def _p(self) -> Floats:
-        from scipy.special import stdtr
-
-        return 2 * stdtr(self._error_df, -np.abs(self._t))
-
-    def _bounds(self, level: float) -> tuple[Floats, Floats]:
-        coefficients, reach = self._coef, t_quantile(self._error_df, level) * self._se
-        return coefficients - reach, coefficients + reach

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastsubset._core.problem import RSS_FLOOR, Floats
+from fastsubset._core.problem import RSS_FLOOR
 from fastsubset._criteria import explained
 from fastsubset._family.base import Ground
 from fastsubset._family.problem import has_likelihood, pearson_dispersion
 from fastsubset._results.show.display import Page, figure, listed
 
 from .fitted import FittedModel
+from .inferred import NO_SIGMA, SIGMA_REMEDY, UNADJUSTED, InferredModel
 
 _OVERDISPERSED = 1.5
 
@@ -30,25 +31,20 @@ class Summary:
         return self._page.html()
 
 
-def summarise(
-    model: FittedModel,
-    level: float,
-    p: Callable[[], Floats],
-    bounds: Callable[[float], tuple[Floats, Floats]],
-    score: Callable[[str], float],
-) -> Summary:
+def summarise(model: InferredModel, level: float, score: Callable[[str], float]) -> Summary:
     origin = model._origin
     columns = {"": [str(label) for label in model._labels], "coef": _cells(model._coef.tolist(), ".6g")}
     if origin.ridge:
         fit = f"n = {model.n}, size = {model.size}, RSS = {figure(model.rss)}, R2 = {model.r2:.4f}"
         notes = [fit, f"ridge = {figure(origin.ridge)}, objective = {figure(model.objective)}"]
     else:
-        lower, upper = bounds(level)
+        p, lower, upper, methods = model._inferences(level)
         columns["se"] = _cells(model._se.tolist(), ".4g")
         columns[origin.family.statistic] = _cells(model._t.tolist(), ".3f")
-        columns["p"] = _cells(p().tolist(), ".3g")
+        columns["p"] = _cells(p.tolist(), ".3g")
         columns[f"{50 * (1 - level):g}%"] = _cells(lower.tolist(), ".4g")
         columns[f"{50 * (1 + level):g}%"] = _cells(upper.tolist(), ".4g")
+        columns["unadjusted p"] = _cells(model._unadjusted(level).p.tolist(), ".3g")
         usual = ("aic", "bic") if has_likelihood(origin.problem) else ()
         criteria = [name for name in dict.fromkeys([*model._ratings, *usual]) if name != "adjr2"]
         notes = _fit_notes(model)
@@ -58,8 +54,21 @@ def summarise(
             notes.append("Separated: the deviance is a limit, and a coefficient with an infinite se has no estimate.")
         if model.aliased:
             notes.append(f"Set to 0, because the other columns determine them: {listed(model.aliased)}")
-        notes.append("The p values and intervals ignore the selection, so they overstate the evidence.")
+        notes += _method_notes(model, methods)
     return Summary(Page([model.formula, origin.status, *origin.cap_note], columns, "", notes))
+
+
+def _method_notes(model: FittedModel, methods: list[str]) -> list[str]:
+    if not methods:
+        return []
+    if methods[0] in (NO_SIGMA, UNADJUSTED):
+        return [SIGMA_REMEDY if methods[0] == NO_SIGMA else "Nothing was chosen, so the p values need no adjustment."]
+    method = "simultaneous" if "simultaneous" in methods else "hybrid"
+    notes = [f"The p values and intervals allow for the selection, by the {method} method."]
+    if rows := [label for label, one in zip(model._labels, methods, strict=True) if one.endswith("incomplete")]:
+        where = "every row" if len(rows) == len(methods) else listed(rows) if len(rows) < 6 else f"{len(rows)} rows"
+        notes.append(f"Incomplete for {where}: valid, but inference(time_limit=...) may shorten the intervals.")
+    return notes
 
 
 def _fit_notes(model: FittedModel) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from fastsubset._core.problem import Bools, Problem
 from fastsubset._family.base import Family
 from fastsubset._family.problem import family_of
-from fastsubset._fitting.glm_fit import Book
+from fastsubset._fitting.glm_fit import Book, Kept
 from fastsubset._input import Encoder
 
 _CAUSES = {
@@ -28,6 +28,8 @@ class Origin(NamedTuple):
     unit: str = "-2 log L"  # of the gap
     fits: Book = {}  # noqa: RUF012  # if the family needs the rows
     cap: int | None = None  # the largest size, if it was set so that no model interpolates the rows
+    sizes: range | None = None  # those that were searched
+    largest: Kept | None = None  # the fit of all the terms, if the family needs the rows and the search made it
 
     @property
     def family(self) -> Family:

@@ -26,6 +26,7 @@ class Rating:
     best: int | None  # the winner's row, if any value is finite
     errors: Floats | None = None  # Monte Carlo standard errors
     by_rss: bool = True  # whether, within a size, the least RSS wins
+    bars: Floats | None = None  # in place of a criterion that could not be stored; see Choice
 
     def take(self, rows: Ints, best: int | None = None) -> "Rating":
         errors = None if self.errors is None else self.errors[rows]
@@ -34,7 +35,7 @@ class Rating:
     def __reduce__(self) -> tuple[Any, ...]:
         # A user's function may not pickle, and a focus may hold rows. Their values stay available under their names.
         criterion = None if isinstance(self.criterion, Criterion | FIC) else self.criterion
-        return Rating, (criterion, self.values, self.best, self.errors, self.by_rss)
+        return Rating, (criterion, self.values, self.best, self.errors, self.by_rss, self.bars)
 
 
 Ratings = Mapping[str, Rating]

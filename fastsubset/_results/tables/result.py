@@ -11,10 +11,11 @@ from fastsubset._core.checks import count
 from fastsubset._core.errors import UsageError
 from fastsubset._core.findings import Path
 from fastsubset._core.problem import Floats, Models
-from fastsubset._criteria import CriterionLike, explained, resolve
+from fastsubset._criteria import CriterionLike, SelectOnly, explained, resolve
 from fastsubset._results.models.glm_model import new_model
 from fastsubset._results.models.model import Model
-from fastsubset._results.record.origin import Origin
+from fastsubset._results.record.choice import Choice
+from fastsubset._results.record.origin import Origin, Traced
 from fastsubset._results.record.ratings import Rating, Ratings, bind, columns_of, look_up, rate, unlisted_gap, usual
 from fastsubset._results.show.display import Page, listed
 from fastsubset._results.show.export import as_json, records
@@ -23,6 +24,8 @@ from .listing import Listing, page_of_models
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_UNADJUSTED = "unadjusted_p", "unadjusted_lower", "unadjusted_upper"
 
 
 class Steps(NamedTuple):
@@ -41,6 +44,10 @@ class Result(Listing):
 
     def __len__(self) -> int:
         return len(self._models.size)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        ratings = self._ratings and {name: self._storable(rating) for name, rating in self._ratings.items()}
+        return Traced.__reduce__(replace(self, _ratings=ratings))
 
     if not TYPE_CHECKING:  # type checkers would take every name for an attribute
 
@@ -86,15 +93,35 @@ class Result(Listing):
         """The model in a row of the table."""
         return self._model(row, None)
 
-    def _model(self, row: int, rating: Rating | None) -> Model:
-        """As chosen by this rating; or else by the first that it wins, or the first of all."""
+    def _model(self, row: int, rating: Rating | None, size: int | None = None) -> Model:
+        """As chosen by this rating; or else by the first that it wins, or the first of all. `size` is one asked for."""
         if not len(self):
             raise UsageError("The search was stopped before it found a model. Let it run for longer.")
         rows = np.array([count("row", row, -len(self), len(self) - 1)])
         ratings = {name: rating.take(rows) for name, rating in (self._ratings or {}).items()}
         own = list((self._ratings or {}).values())
         rating = rating or next(iter([one for one in own if one.best == rows[0] % len(self)] + own), None)
-        return new_model(self._origin, self._models.take(rows), ratings, rating.criterion if rating else None)
+        criterion, choice = rating.criterion if rating else None, self._choice(rows[0] % len(self), rating, size)
+        return new_model(self._origin, self._models.take(rows), ratings, criterion, choice)
+
+    def _choice(self, row: int, rating: Rating | None, size: int | None) -> Choice | None:
+        """None for any model but the proven winner of a size, or of a criterion that follows from fit and size."""
+        if not self.proven or self._origin.sizes is None:
+            return None
+        if size is not None and self._ratings is None:
+            return Choice(range(size, size + 1)) if rating is None or rating.by_rss else None
+        if rating is None or rating.best != row or isinstance(rating.criterion, SelectOnly):
+            return None
+        if rating.criterion is None:
+            return None if rating.bars is None else Choice(self._origin.sizes, None, rating.bars)
+        searched = range(self._models.size.min(), self._models.size.max() + 1)  # by subsets(), and not empty
+        return Choice(searched if self._ratings is None else self._origin.sizes, rating.criterion)
+
+    def _storable(self, rating: Rating) -> Rating:
+        if rating.best is None or (choice := self._choice(rating.best, rating, None)) is None:
+            return rating
+        winner = self._models.take(np.array([rating.best]))
+        return replace(rating, bars=choice.storable(self._origin.problem, winner).bars)
 
     def best(self, criterion: CriterionLike | None = None, *, size: int | None = None) -> Model:
         """The best model by a criterion, or of a size.
@@ -109,7 +136,7 @@ class Result(Listing):
         if size is not None:
             first = next(iter((self._ratings or {}).values()), None)
             rating = first if criterion is None else self._rating(criterion)
-            return self._model(self._row_of_size(count("size", size, 0), rating), rating)
+            return self._model(self._row_of_size(count("size", size, 0), rating), rating, size)
         if self._origin.ridge:
             return self.model(int(self._models.deviance.argmin()))
         criterion = next(iter(self._ratings or usual(self._origin.problem))) if criterion is None else criterion
@@ -226,9 +253,10 @@ class Result(Listing):
 
 def _describe(model: Model) -> dict[str, Any]:
     family = model._origin.family
-    coefficients = {"name": model._labels, "coef": model._coef}
+    coefficients: dict[str, Any] = {"name": model._labels, "coef": model._coef}
     if not model._origin.ridge:
-        coefficients |= {"se": model._se, family.statistic: model._t, "p": model._p}
+        coefficients |= {"se": model._se, family.statistic: model._t, **model._inferences(0.95)._asdict()}
+        coefficients |= dict(zip(_UNADJUSTED, model._unadjusted(0.95)[:3], strict=True))
     return {
         "terms": model.terms,
         "formula": model.formula,

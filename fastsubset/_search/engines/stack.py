@@ -26,6 +26,11 @@ class StackWorker:
     def nodes(self) -> int:
         return int(self._tally["nodes"])
 
+    @property
+    def effort(self) -> float:
+        """The work so far, in rough nanoseconds. Unlike the time, it repeats."""
+        return float(self._tally["work"])
+
     def load(self, task: Task) -> None:
         self._heads[:1], self._state[0], self._tally["level"] = 0, task.state, 0
         head = self._heads[0]
