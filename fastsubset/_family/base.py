@@ -54,6 +54,7 @@ class Family(ABC):
     has_counts: ClassVar[bool] = False  # its likelihood is for whole numbers
     ends: ClassVar[tuple[float, ...]] = ()  # the values that a mean reaches only in the limit
     examples: ClassVar[tuple[int, int]] = (0, 1)  # two valid values
+    predicts_mean: ClassVar[bool] = True
 
     # Words
     measure: ClassVar[str] = "deviance"  # what a search lowers, as a column's name,
@@ -71,6 +72,11 @@ class Family(ABC):
     @property
     @abstractmethod
     def link_name(self) -> str: ...
+
+    @property
+    def ratio(self) -> str:
+        """What the exponential of a coefficient is."""
+        return {"logit": "odds ratio", "cloglog": "hazard ratio", "log": "rate ratio"}.get(self.link_name, "exp(coef)")
 
     @property
     def settings(self) -> dict[str, Any]:

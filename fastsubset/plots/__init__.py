@@ -5,7 +5,19 @@ figure, and returns that. A result that is not proven, or not exact, is marked s
 """
 
 from ._averages import inclusion, posterior, posteriors, weights
+from ._calibration import calibration
+from ._coefficients import coefficients
 from ._models import criterion, grid
 from ._residuals import diagnostics
 
-__all__ = ["criterion", "diagnostics", "grid", "inclusion", "posterior", "posteriors", "weights"]
+__all__ = [
+    "calibration",
+    "coefficients",
+    "criterion",
+    "diagnostics",
+    "grid",
+    "inclusion",
+    "posterior",
+    "posteriors",
+    "weights",
+]

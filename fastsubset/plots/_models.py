@@ -11,7 +11,7 @@ from fastsubset._results import Comparison, Result
 from fastsubset._results.averages import Average
 
 from ._canvas import BLUE, ORANGE, PALE, PLAIN, axes, label, mark, named_rows, short, shortened
-from ._ranking import Ranking, ranking, table_of
+from ._ranking import Ranking, ranking, table_of, title_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,7 +28,7 @@ def criterion(result: Result | Average, criterion: CriterionLike | None = None, 
     found = table_of(result)
     name, values, best = ranking(found, criterion)
     sizes, finite = found._models.size, np.isfinite(values)
-    ax, leads, title = axes(ax), finite, short(name, 20)
+    ax, leads, title = axes(ax), finite, short(title_of(name), 26)
     if found._ratings is None:
         leads = finite & (np.diff(sizes, prepend=-1) != 0)
         ax.plot(sizes[leads], values[leads], "o-", color=BLUE, markersize=3.5, linewidth=1.2)
@@ -37,12 +37,12 @@ def criterion(result: Result | Average, criterion: CriterionLike | None = None, 
     if (others := finite & ~leads).any():
         ax.plot(sizes[others], values[others], ".", color=PALE, zorder=1.9)
     if best is not None:
-        title += f": {values[best]:.6g} wins, at size {sizes[best]}"
+        title += f": best {values[best]:.6g}, at size {sizes[best]}"
         ax.plot(sizes[best], values[best], "o", color=ORANGE, fillstyle="none", markersize=11, mew=1.8)
     ax.update_datalim([(sizes.min() - 0.5, 0), (sizes.max() + 0.5, 0)], updatey=False)
     ax.margins(y=0.08)
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
-    label(ax, title, "Size", short(name))
+    label(ax, title, "Model size" + " (without the intercept)" * found._origin.problem.intercept, title_of(name))
     return mark(ax, result)
 
 
@@ -83,7 +83,7 @@ def _model_labels(result: Result | Average, ranked: Ranking, rows: Ints) -> tupl
     if isinstance(result, Average):
         return "Weight", [f"{weight:.2g}" for weight in result._columns["weight"][rows]]
     if isinstance(result, Comparison):
-        return "Winner by", [short(result._choosers[row], 20) for row in rows]
+        return "Winner by", [short(title_of(result._choosers[row]), 20) for row in rows]
     if result._ratings is None:
         return "Size", [str(size) for size in result._models.size[rows]]
-    return f"Δ {short(ranked.name)} from the winner", [f"{delta:.3g}" for delta in ranked.delta[rows]]
+    return f"Δ {title_of(ranked.name)} from the winner", [f"{delta:.3g}" for delta in ranked.delta[rows]]

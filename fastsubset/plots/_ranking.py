@@ -11,7 +11,32 @@ from fastsubset._criteria import CriterionLike, resolve
 from fastsubset._results import Result
 from fastsubset._results.averages import Average
 
-from ._canvas import require
+from ._canvas import require, short
+
+_TITLES = {
+    **{
+        name: name.upper()
+        for name in [
+            "aic",
+            "bic",
+            "hqic",
+            "ebic",
+            "ric",
+            "dic",
+            "fpe",
+            "gcv",
+            "tic",
+            "press",
+            "icomp",
+            "fic",
+            "eic",
+            "qaic",
+            "rss",
+        ]
+    },
+    **{"aicc": "AICc", "qaicc": "QAICc", "cp": "Mallows’ Cp", "adjr2": "Adjusted R²", "r2": "R²"},
+    **{"gprior": "−2 log marginal likelihood", "deviance": "Deviance", "objective": "Penalised RSS"},
+}
 
 
 class Ranking(NamedTuple):
@@ -27,6 +52,11 @@ class Ranking(NamedTuple):
     def closest(self, most: int) -> Ints:
         """The rows of the best models, the winner first."""
         return np.lexsort((np.arange(len(self.values)) != self.best, self.delta))[:most]
+
+
+def title_of(name: str) -> str:
+    """A column's name as a journal prints it. One of the user's own stays as it is."""
+    return _TITLES.get(name, short(name))
 
 
 def table_of(result: Result | Average) -> Result:

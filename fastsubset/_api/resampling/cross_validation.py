@@ -9,7 +9,7 @@ import numpy as np
 
 from fastsubset._api.steps import check_result, origin_of, prepare_search, select_by, warn_of_redundancy
 from fastsubset._core.checks import flag
-from fastsubset._core.errors import FastSubsetError, warn
+from fastsubset._core.errors import FastSubsetError, UsageError, warn
 from fastsubset._core.problem import Floats, Ints
 from fastsubset._criteria import CriterionLike, name_criteria
 from fastsubset._input.data.messages import unknown
@@ -20,6 +20,7 @@ from fastsubset._results.show.display import Page, figures, listed
 from fastsubset._search.run.replicates import Replicate
 
 from .folds import plan_folds
+from .held_out import FoldForecast, HeldOut, pool_forecasts
 from .series import Report, Series, read_request, read_seed, repeats_search
 from .trial import Trial, Verdict, search_sizes
 
@@ -38,14 +39,18 @@ class CrossValidation(Report):
     _losses: Floats  # folds by choices: the mean deviance of a held-out row
     _held: Floats  # how many rows each fold held out
     _repeats: int
+    _predicted: HeldOut | None = None
 
     @property
     def table(self) -> "pd.DataFrame":
-        """By size or criterion: the error, its standard error, the folds' mean size, and the terms on all the rows."""
+        """By size or criterion: the error, its standard error, the folds' mean size, and the terms on all the rows.
+
+        A binary response also has the AUC of its held-out predictions.
+        """
         import pandas as pd
 
         terms = np.fromiter((self._model(choice).terms for choice in self._choices), object)
-        return pd.DataFrame(self._measures() | {"terms": terms}, index=self._index())
+        return pd.DataFrame(self._measures() | self._auc() | {"terms": terms}, index=self._index())
 
     @property
     def errors(self) -> "pd.DataFrame":
@@ -53,6 +58,14 @@ class CrossValidation(Report):
         import pandas as pd
 
         return pd.DataFrame(self._losses, columns=self._index(), copy=True).rename_axis("fold")
+
+    @property
+    def predictions(self) -> "pd.DataFrame":
+        """Rows by sizes or criteria: what the model of the other folds predicts, averaged over any repeats."""
+        import pandas as pd
+
+        held = self._held_out()
+        return pd.DataFrame(held.predictions, index=held.index, columns=self._index(), copy=True)
 
     @property
     def inclusion(self) -> "pd.DataFrame":
@@ -86,6 +99,14 @@ class CrossValidation(Report):
         model = self.result.best(choice) if isinstance(choice, str) else self.result.best(size=choice)
         return replace(model, _choice=None) if len(self._choices) > 1 else model  # the folds chose it too
 
+    def _held_out(self) -> HeldOut:
+        if self._predicted is None:
+            raise UsageError("This cross-validation was stored without its predictions. Run it again.")
+        return self._predicted
+
+    def _auc(self) -> dict[str, Floats]:
+        return {"auc": self._predicted.auc()} if self._predicted and self.result._origin.family.has_trials else {}
+
     def _measures(self) -> dict[str, Floats]:
         error = np.average(self._losses, axis=0, weights=self._held)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -103,7 +124,7 @@ class CrossValidation(Report):
     def _pages(self) -> Sequence[Page]:
         encoder, folds = self.result._origin.encoder, self.count // self._repeats
         columns = {self._kind: [*map(str, self._choices)]}
-        columns |= {name: figures(values.tolist()) for name, values in self._measures().items()}
+        columns |= {name: figures(values.tolist()) for name, values in (self._measures() | self._auc()).items()}
         columns["terms on all the rows"] = [listed(self._model(choice).terms) for choice in self._choices]
         times = f", {self._repeats} times" if self._repeats > 1 else ""
         error = self.result._origin.family.error_label
@@ -155,7 +176,7 @@ def cross_validate(
         raise KeyboardInterrupt from None  # its result is no cross-validation
     sizes = result._models.size
 
-    def work(replicate: Replicate) -> tuple[Verdict, tuple[Floats, float, int]]:
+    def work(replicate: Replicate) -> tuple[Verdict, tuple[Floats, float, int, FoldForecast]]:
         kept, held = planned[replicate.number].split(rows.frequencies)
         try:
             relearnt = relearn(encoder, table, places, kept > 0)
@@ -170,11 +191,14 @@ def cross_validate(
                 f"The rows outside fold {replicate.number} cannot be searched. {error} {remedy}"
             ) from None
         strangers = average_new_levels(test.X, training, blocks)
-        loss = request.distribution.held_out(test, trial.predict(test.X))
-        return verdict, (loss / held.sum(), held.sum(), strangers)
+        eta, places_held = trial.predict(test.X), np.flatnonzero(held)
+        forecast = FoldForecast(places_held, held[places_held], request.distribution.mean(eta + test.offset).T)
+        return verdict, (request.distribution.held_out(test, eta) / held.sum(), held.sum(), strangers, forecast)
 
     verdicts, extras, record = series.run(work, seed, result.proven, every=True)
-    losses, held, strangers = map(np.array, zip(*extras, strict=True))
+    losses, held, strangers = map(np.array, zip(*(extra[:3] for extra in extras), strict=True))
+    index = places if table.index is None else table.index[places]
+    predicted = pool_forecasts([extra[3] for extra in extras], rows, index, request.distribution.predicts_mean)
     if strangers.any():
         warn(
             f"In {np.count_nonzero(strangers)} of the {record.done} folds a held-out row has a level that the training "
@@ -182,7 +206,9 @@ def cross_validate(
         )
     which, reached = np.array([one.which for one in verdicts]), np.array([one.size for one in verdicts])
     choices = tuple(criteria or sizes.tolist())
-    return CrossValidation(record, encoder.terms, choices, which, result, reached, losses, held, int(repeats))
+    return CrossValidation(
+        record, encoder.terms, choices, which, result, reached, losses, held, int(repeats), predicted
+    )
 
 
 def _take_column(X: Any, y: Any, label: str) -> tuple[Any, Any, Any]:

@@ -1,5 +1,6 @@
 """What the report says."""
 
+import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
@@ -8,9 +9,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fastsubset import plots
+from fastsubset import cross_validate, plots
 from fastsubset._cli.arguments import CREDIT
 from fastsubset._cli.request import Request
+from fastsubset._core.errors import FastSubsetError, FastSubsetWarning, UsageError
 from fastsubset._results import Comparison, Model, Result
 from fastsubset._results.averages import Average
 from fastsubset._results.show.display import figure, figures, listed
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _RIVALS, _MOST_ROWS, _OPEN_ROWS = 10, 1000, 15
+_VALIDATING = 60.0  # seconds, unless there is a --time-limit
 _RIVALS_KEY = "Each is delta behind the winner, to which it adds (+) or from which it drops (−) the terms shown."
 # The options that change the answer.
 _LISTS = ("criterion", "include", "exclude", "factor", "group", "exclusive", "missing")
@@ -44,6 +47,7 @@ def page(result: Result | Average, request: Request, args: Namespace) -> str:
         parts += [*_summaries(winners), *_rivals(result)]
         parts += _average(result) if isinstance(result, Average) else []
         parts += [] if args.ridge else _residuals(*next(iter(winners.items())), request)
+        parts += _held_out(table_of(result), request) if result._origin.family.has_trials else []
     else:
         parts += [text("h2", "Winners"), text("p", "The search found no model with a finite criterion.")]
     title = f"{'Model average' if averaged else 'Best subsets'} for {result._origin.encoder.response}"
@@ -101,6 +105,8 @@ def _summaries(winners: dict[str, Model]) -> Iterator[str]:
     for names, model in winners.items():
         yield text("h3", f"Best by {names}")
         yield model.summary()._repr_html_()
+        if model.size and not model._origin.ridge:
+            yield markup.plots([partial(plots.coefficients, model)])
 
 
 def _rivals(result: Result | Average) -> Iterator[str]:
@@ -132,7 +138,7 @@ def _average(mixed: Average) -> Iterator[str]:
     yield text("h2", "Weights and inclusion")
     yield markup.plots([partial(plots.weights, mixed), partial(plots.inclusion, mixed)])
     yield text("h2", "Averaged coefficients")
-    yield mixed._pages(None)[1].html()
+    yield mixed.summary()._repr_html_()
     key = "The bar is the probability of exactly 0. The curve is the density of the rest, and peaks at its probability."
     yield text("p", f"Posteriors of the likeliest coefficients. {key}", "note")
     yield markup.plots(partial(plots.posterior, mixed, name) for name in likeliest(mixed))
@@ -149,3 +155,25 @@ def _residuals(names: str, model: Model, request: Request) -> Iterator[str]:
     if not model._origin.family.needs_rows:
         yield text("p", "Numbers are the file's rows of most influence. The orange line joins local means.", "note")
     yield markup.plots(partial(drawn, draw) for draw in residual_panels(model, X, y).values())
+
+
+def _held_out(found: Result, request: Request) -> Iterator[str]:
+    """The search is repeated without each fold, so the predictions owe nothing to the rows that they are for."""
+    name = found.criteria[0]
+    criterion = found._ratings[name].criterion if found._ratings else name
+    options = {key: value for key, value in request.options.items() if key not in ("top", "checkpoint", "method")}
+    options |= {"method": found.method, "time_limit": options.get("time_limit") or _VALIDATING}
+    yield text("h2", f"Held-out predictions by {name}")
+    try:
+        if found.method == "exhaustive" and not found.proven:
+            raise UsageError("The search was cut short, and ten more would be too.")
+        with warnings.catch_warnings(action="ignore", category=FastSubsetWarning):  # the search has given them
+            cv = request._replace(options=options).call(cross_validate, criterion=criterion)
+    except FastSubsetError as error:
+        yield text("p", f"There is no cross-validation. {error}", "note")
+        return
+    doubt = "" if cv.proven else f" {cv._record.status[0]}"
+    yield text(
+        "p", f"In {cv.count} folds, each with a search of its own, the AUC is {cv.table['auc'].iloc[0]:.3f}.{doubt}"
+    )
+    yield markup.plots([partial(plots.calibration, cv)])

@@ -11,10 +11,19 @@ import numpy as np
 from fastsubset._core.checks import choice
 from fastsubset._core.findings import Chains, Pooled
 from fastsubset._core.problem import Floats
+from fastsubset._criteria import QAIC
+from fastsubset._family.problem import has_likelihood, likelihood_of
 from fastsubset._fitting.glm_fit import SCALES
 from fastsubset._input.data.messages import unknown
-from fastsubset._results.models.intervals import is_for_new_response, t_quantile, with_interval
+from fastsubset._results.models.intervals import (
+    exponentiated,
+    is_for_new_response,
+    t_quantile,
+    tail_names,
+    with_interval,
+)
 from fastsubset._results.models.model import Model
+from fastsubset._results.models.summary import Summary
 from fastsubset._results.record.origin import Origin
 from fastsubset._results.show.display import Page, figure
 from fastsubset._results.show.export import as_json, records
@@ -78,7 +87,7 @@ class Average(Listing):
 
     @property
     def table(self) -> "pd.DataFrame":
-        """The best models: their terms, size, rss, r2, criterion, delta and weight."""
+        """The best models: their terms, size, rss, r2, K, loglik, criterion, delta and weight."""
         import pandas as pd
 
         return pd.DataFrame(self._columns)
@@ -166,6 +175,25 @@ class Average(Listing):
         """The evidence ratio without the prior odds, under bic or gprior."""
         return odds(self._top, first, second, with_prior=False)
 
+    def intervals(self, level: float = 0.95, *, exponentiate: bool = False) -> "pd.DataFrame":
+        """Each coefficient's posterior interval, as `lower` and `upper`. An end that falls in the spike at 0 is 0."""
+        import pandas as pd
+
+        ends = exponentiated(self._fit.intervals(level), exponentiate)
+        return pd.DataFrame(ends, index=self.coef.index, columns=["lower", "upper"])
+
+    def summary(self, level: float = 0.95, *, exponentiate: bool = False) -> Summary:
+        """The averaged coefficients with their intervals; with `exponentiate`, as odds, rate or hazard ratios."""
+        fit, (lower, upper) = self._fit, exponentiated(self._fit.intervals(level), exponentiate).T
+        columns = {"": [str(label) for label in fit.labels], "inclusion": [f"{share:.4f}" for share in fit.inclusion]}
+        estimates = {self._origin.family.ratio: exponentiated(fit.mean, True)} if exponentiate else {}
+        estimates = (
+            {"coef": fit.mean, "se": fit.se} | estimates | dict(zip(tail_names(level), (lower, upper), strict=True))
+        )
+        columns |= {name: [*map(figure, values)] for name, values in estimates.items()}
+        note = "An absent term counts as 0. The intervals are those of the mixture of the models' estimates."
+        return Summary(Page(self._heading, columns, "", [note]))
+
     def posterior(self, name: Hashable) -> Posterior:
         """The distribution of the coefficient with this label in `coef`."""
         if name not in self._fit.labels:
@@ -252,7 +280,19 @@ class Average(Listing):
     def _columns(self) -> dict[str, Any]:
         scores = self._top._columns[self.criterion]
         weights = np.minimum(np.exp((self._reference - scores) / 2), 1.0)
-        return self._top._columns | {"delta": np.maximum(scores - scores[0], 0.0), "weight": weights}
+        measures = dict(self._top._columns)
+        rest = {name: measures.pop(name) for name in list(measures)[list(measures).index(self.criterion) :]}
+        return measures | self._likelihoods | rest | {"delta": np.maximum(scores - scores[0], 0.0), "weight": weights}
+
+    @property
+    def _likelihoods(self) -> dict[str, Any]:
+        """K is what the criterion counts, so a quasi-likelihood's has the dispersion."""
+        problem, models = self._origin.problem, self._top._models
+        quasi = any(isinstance(rating.criterion, QAIC) for rating in (self._top._ratings or {}).values())
+        K = models.size + problem.intercept + self._origin.family.extra_parameters + quasi
+        return {"K": K} | (
+            {"loglik": likelihood_of(problem).of(models.deviance) / -2} if has_likelihood(problem) else {}
+        )
 
     @property
     def _coefficients(self) -> dict[str, Floats]:
@@ -275,14 +315,17 @@ class Average(Listing):
             return [f"Exact over {label} ({count:,})."]
         return [f"Not exact: {count:,} were found of {label}, whose search was cut short or rests on a sample."]
 
-    def _pages(self, most: int | None) -> tuple[Page, Page]:
+    @property
+    def _heading(self) -> list[str]:
         encoder = self._origin.encoder
-        heading = f"Average by {self.criterion} for {encoder.response} (n = {self.n}, terms = {len(encoder.terms)})"
+        title = f"Average by {self.criterion} for {encoder.response} (n = {self.n}, terms = {len(encoder.terms)})"
+        return [title, *self._status, *self._origin.cap_note]
+
+    def _pages(self, most: int | None) -> tuple[Page, Page]:
         estimates = {"": [str(label) for label in self._fit.labels[:most]]}
         for name, values in self._coefficients.items():
             estimates[name] = [f"{value:.4f}" if name == "inclusion" else figure(value) for value in values[:most]]
         notes = ["coef counts an absent term as 0; conditional_coef averages only the models that hold it."]
         if hidden := len(self._fit.labels) - len(estimates[""]):
             notes.append(f"{hidden} more rows are in .coefficients.")
-        lines = [heading, *self._status, *self._origin.cap_note]
-        return page_of_models(lines, self._columns, most), Page([], estimates, "", notes)
+        return page_of_models(self._heading, self._columns, most), Page([], estimates, "", notes)

@@ -1,11 +1,12 @@
 """An average's coefficients and predictions in the caller's units, from its moments."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from fastsubset._core.checks import number
 from fastsubset._core.findings import Pooled
 from fastsubset._core.problem import Bools, Floats, Ints
 from fastsubset._fitting.glm_fit import is_unbounded
@@ -86,17 +87,35 @@ class Coefficients:
         return variance
 
     def posterior(self, index: int) -> Posterior:
+        return next(self._posteriors(np.array([index])))
+
+    def intervals(self, level: float) -> Floats:
+        """Coefficients by ends. Those of one that some model cannot estimate are infinite."""
+        tail = (1 - number("level", level, below=1)) / 2
+        ends = np.where(np.isinf(self.se), np.inf, 0.0)[:, None] * [-1, 1] + 0.0
+        wanted = np.flatnonzero(np.isfinite(self.se) & (self.inclusion > tail))  # the rest end in their spikes
+        for index, posterior in zip(wanted, self._posteriors(wanted), strict=True):
+            ends[index] = posterior.interval(level)
+        return ends
+
+    def _posteriors(self, indices: Ints) -> Iterator[Posterior]:
+        """The models are fitted once for several coefficients."""
+        for start in range(0, len(indices), _ROWS):
+            places = self.places[indices[start : start + _ROWS], None]
+            slopes = np.arange(self.origin.problem.columns + 1) == places
+            weights, mean, se, df = self.mixture.components(np.where(places > 0, slopes, self._origin_row))
+            for own, index in enumerate(indices[start : start + _ROWS]):
+                yield self._posterior(index, weights, mean[:, own], se[:, own], df)
+
+    def _posterior(self, index: int, weights: Floats, mean: Floats, se: Floats, df: Floats) -> Posterior:
         place, problem, held = self.places[index], self.origin.problem, float(self.inclusion[index])
-        row, unit = (
-            (np.eye(1, problem.columns + 1, place), problem.scales[place - 1]) if place else (self._origin_row, 1)
-        )
-        weights, mean, se, df = self.mixture.components(row)
+        unit = problem.scales[place - 1] if place else 1
         has_term = np.ones(len(weights), np.bool_)
         if place:
             has_term = self.mixture.drawn.models.which[:, np.searchsorted(problem.starts, place) - 1]
-        kept, share = (se[:, 0] > 0) & (weights > 0), weights[has_term].sum()  # an aliased column is 0 in its term
+        kept, share = (se > 0) & (weights > 0), weights[has_term].sum()  # an aliased column is 0 in its term
         if share > 0:
-            parts = weights[kept] * (held / share), mean[kept, 0] / unit, se[kept, 0] / unit, df[kept]
+            parts = weights[kept] * (held / share), mean[kept] / unit, se[kept] / unit, df[kept]
         else:  # too rare to be among the drawn models, so one t with its moments stands for them
             moments = [held, self.conditional_mean[index], self.conditional_se[index], self.pooled.df]
             one = np.array(moments)[:, None][:, : int(self.conditional_se[index] > 0)]

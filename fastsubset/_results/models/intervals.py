@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastsubset._core.checks import choice, number
+from fastsubset._core.checks import choice, flag, number
 from fastsubset._core.problem import Floats, Problem
 from fastsubset._fitting.glm_fit import on_scale
 
@@ -22,6 +22,15 @@ def t_quantile(df: float, level: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(df, (1 + number("level", level, below=1)) / 2))
+
+
+def tail_names(level: float) -> tuple[str, str]:
+    return f"{50 * (1 - level):g}%", f"{50 * (1 + level):g}%"
+
+
+def exponentiated(values: Floats, wanted: bool) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.exp(values) if flag("exponentiate", wanted) else values
 
 
 def with_interval(problem: Problem, new: Any, fit: Floats, link: Floats, reach: Floats, scale: str) -> "pd.DataFrame":
