@@ -1,8 +1,14 @@
 """Fixtures for the whole suite."""
 
+import logging
 from pathlib import Path
 
 import pytest
+
+from fastsubset._kernels import warmup
+
+warmup.PATIENCE = 0.0  # the tests are of the compiled kernels, whatever the cache holds
+logging.getLogger("fastsubset.compiling").disabled = True  # and what they print does not depend on it either
 
 
 @pytest.fixture(scope="session")

@@ -18,5 +18,5 @@ def run(args: Namespace) -> None:
     own = {name: getattr(args, name) for name in ("within", "seed", "tolerance")}
     request = read_request(Namespace(**vars(args) | {"method": None}), keep_rows=criterion.needs_rows)
     request.options["method"] = args.method  # an average has methods of its own
-    compilation.announce(needs_rows=request.family.needs_rows)
+    compilation.announce()
     answer(lambda: request.call(fs.average, criterion=criteria, **own), lambda _: [], request, args)

@@ -7,7 +7,7 @@ from typing import Any
 
 import fastsubset as fs
 from fastsubset._core.errors import UsageError
-from fastsubset._criteria import ColumnCriterion, name_criteria
+from fastsubset._criteria import name_criteria
 
 from . import compilation, names
 from .answer import answer
@@ -22,9 +22,7 @@ def run(args: Namespace) -> None:
     keep_rows = usual or any(value.needs_rows or _has_file_rows(value) for value in values)
     request = read_request(args, keep_rows)
     criteria = [_with_rows(value, request) if _has_file_rows(value) else value for value in values]
-    compilation.announce(
-        usual or any(isinstance(value, ColumnCriterion) for value in values), request.family.needs_rows
-    )
+    compilation.announce()
 
     def search() -> "fs.Result":
         if args.compare or criteria:

@@ -14,7 +14,7 @@ import numpy as np
 
 from fastsubset._core.clock import uncounted
 
-PATIENCE = 0.0  # seconds
+PATIENCE = 8.0  # seconds
 MOST_TERMS = 15
 MOST_NUMBERS = 250_000
 

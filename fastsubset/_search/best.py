@@ -5,12 +5,13 @@ from functools import cache, partial
 
 import numpy as np
 
-from fastsubset._core.clock import GRACE, SHORT, OutOfTime, stop, uncounted
+from fastsubset._core.clock import GRACE, SHORT, OutOfTime, stop
 from fastsubset._core.findings import Found as Found
 from fastsubset._core.problem import Models, Problem
 from fastsubset._criteria import Rule
 from fastsubset._family.problem import GlmProblem, family_of
 from fastsubset._fitting.rank import least_rss
+from fastsubset._kernels.warmup import compiling, may_run_plain
 
 from .engines.engine import Engine
 from .engines.glm import GlmEngine, compile_glm
@@ -54,7 +55,7 @@ def find(problem: Problem, sizes: range, goal: Goal, controls: Controls, every_s
     """Search a problem for any goal."""
     if controls.time_limit is None:
         refuse_hopeless(problem, sizes, every_size)
-    if controls.time_limit is not None or node_work(problem) >= SHORT:
+    if (controls.time_limit is not None and not is_small(problem)) or node_work(problem) >= SHORT:
         compile_for(problem)  # on this thread, where Ctrl-C can stop it
     if family_of(problem).needs_rows:
         return run_from_start(problem, sizes, partial(engine_for, problem, sizes), goal, controls)
@@ -102,13 +103,18 @@ def engine_for(problem: Problem, sizes: range) -> Engine:
     return GlmEngine(problem, sizes) if isinstance(problem, GlmProblem) else LinearEngine(problem, sizes)
 
 
+def is_small(problem: Problem) -> bool:
+    """Whether plain Python is likely to answer sooner than a compile would."""
+    return may_run_plain(problem.terms, problem.factor.size + (0 if problem.rows is None else problem.rows.X.size))
+
+
 def compile_for(problem: Problem) -> None:
     """Compile the kernels of this problem's family."""
     (compile_glm if family_of(problem).needs_rows else compile_kernels)()
 
 
 @cache
-@uncounted()
+@compiling()
 def compile_kernels() -> None:
     """Compile the least-squares kernels, or load them from the cache, by solving a small problem."""
     problem = small_problem()

@@ -1,22 +1,38 @@
-"""Which kernels are compiled, and the compilation of them all."""
+"""The compilation of all the kernels."""
 
-from fastsubset._kernels import columnwise as scored
-from fastsubset._kernels import glm_search, is_compiled
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
 
 from .averaging import compile_sampler, compile_sums
 from .engines.glm import compile_glm
+from .run.cores import count_cores
 from .selection import compile_criteria
 
-
-def is_ready(by_columns: bool, needs_rows: bool) -> bool:
-    """Whether a search can start without compiling. Fits to the rows have their own kernels, as do some criteria."""
-    if needs_rows:
-        return glm_search.is_compiled()
-    return is_compiled() and (not by_columns or scored.is_compiled())
+# The shares need few of each other's kernels, and take about as long.
+_SHARES = [(compile_criteria, compile_sampler), (compile_glm, compile_sums)]
 
 
 def compile_all() -> None:
-    compile_criteria()
-    compile_glm()
-    compile_sums()
-    compile_sampler()
+    """Numba compiles on one thread, so child processes put the later shares in the cache. None outlives this."""
+    with ExitStack() as children:
+        started = {share: _start(share, children) for share in range(1, min(len(_SHARES), count_cores()))}
+        for share in range(len(_SHARES)):
+            if share in started:
+                started[share].wait()
+            compile_share(share)  # loads it; and if the child failed, compiles it or shows why
+
+
+def compile_share(share: int) -> None:
+    for step in _SHARES[share]:
+        step()
+
+
+def _start(share: int, children: ExitStack) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-P", "-c", f"from {__name__} import compile_share; compile_share({share})"]
+    settings = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    child = subprocess.Popen(command, env=settings, stderr=subprocess.DEVNULL)
+    children.callback(child.wait)
+    children.callback(child.kill)
+    return child

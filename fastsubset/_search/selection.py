@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastsubset._core.batches import first_copies, no_models
-from fastsubset._core.clock import overtime, stop
+from fastsubset._core.clock import limit, overtime, stop
 from fastsubset._core.errors import UsageError
 from fastsubset._core.findings import Found
 from fastsubset._core.problem import Floats, Ints, Models, Problem
@@ -28,8 +28,18 @@ from fastsubset._criteria import (
 from fastsubset._criteria.by_columns import Complexity
 from fastsubset._criteria.ties import order_models
 from fastsubset._family.problem import GlmProblem, family_of
+from fastsubset._kernels.warmup import compiling
 
-from .best import Interrupted, best_by_rules, best_by_size, compile_for, compile_kernels, run_from_start, small_problem
+from .best import (
+    Interrupted,
+    best_by_rules,
+    best_by_size,
+    compile_for,
+    compile_kernels,
+    is_small,
+    run_from_start,
+    small_problem,
+)
 from .eic import estimate_optimism
 from .engines.columnwise import ScoredEngine, refuse_too_large
 from .engines.engine import Engine
@@ -67,7 +77,7 @@ def select_models(setting: Setting, criteria: Mapping[str, BaseCriterion], top: 
     resampled = {name: _Resampled(setting, value) for name, value in criteria.items() if isinstance(value, EIC)}
     if resampled and (controls.executor is not None or controls.checkpoint is not None):
         raise UsageError("EIC repeats many short searches on this machine, so it takes no executor or checkpoint.")
-    if controls.time_limit is not None and (scored or resampled):
+    if controls.time_limit is not None and (resampled or (scored and not is_small(problem))):
         compile_scored(problem)  # before the clock starts
 
     searches: list[Callable[[Controls], Found]] = []
@@ -75,7 +85,8 @@ def select_models(setting: Setting, criteria: Mapping[str, BaseCriterion], top: 
         searches.append(partial(best_by_rules, problem, sizes, top, list(rules.values())))
     searches += [partial(best_by_score, problem, sizes, top, rule) for rule in scored.values()]
     searches += [partial(one.search, top) for one in resampled.values()]
-    found, interrupted = _run_each(problem, searches, controls)
+    with limit(controls.time_limit):  # unlike the time of day, this stands still for a compile and for plain Python
+        found, interrupted = _run_each(problem, searches, controls)
 
     models, columns = found.models, {}
     orders: list[Ints] = []
@@ -148,11 +159,9 @@ class _Resampled:
 
 def _run_each(problem: Problem, searches: list[Callable[[Controls], Found]], controls: Controls) -> tuple[Found, bool]:
     """What the searches found together, and whether Ctrl-C stopped them."""
-    if controls.time_limit is not None:
-        compile_for(problem)
-    parts, start, interrupted = [], time.monotonic(), False
+    parts, interrupted = [], False
     for place, search in enumerate(searches):
-        own = controls.remaining(start, 1 / (len(searches) - place))
+        own = controls.remaining(time.monotonic(), 1 / (len(searches) - place))
         if place and controls.checkpoint is not None and controls.subject is not None:
             own = own.about(problem, controls.subject.capped, **controls.subject.choices, search=place + 1)
             own = replace(own, checkpoint=f"{os.fspath(controls.checkpoint)}.{place + 1}")
@@ -176,6 +185,7 @@ def _run_each(problem: Problem, searches: list[Callable[[Controls], Found]], con
 
 
 @cache
+@compiling()
 def compile_criteria() -> None:
     """Compile the kernels of TIC, PRESS, ICOMP, FIC and EIC, or load them from the cache."""
     compile_kernels()

@@ -15,10 +15,9 @@ import pandas as pd
 import pytest
 
 import fastsubset as fs
-from fastsubset._cli import main
+from fastsubset._cli import compilation, main
 from fastsubset._cli._reader import table
 from fastsubset._cli.arguments import EXAMPLE, build_parser
-from fastsubset._search import compilation
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -36,8 +35,7 @@ def frame():
 def run(capsys, tmp_path, monkeypatch, frame):
     """Runs a command line in a folder whose data.csv holds the frame."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(compilation, "is_compiled", lambda: True)
-    monkeypatch.setattr(compilation.scored, "is_compiled", lambda: True)
+    monkeypatch.setattr(compilation, "announce", lambda: None)
 
     def run(line):
         frame.to_csv("data.csv")
@@ -200,15 +198,6 @@ def test_ctrl_c_prints_the_partial_result(run, frame, monkeypatch):
 
     monkeypatch.setattr(fs, "subsets", stop)
     assert run("data.csv -r y --json") == (130, interrupt.result.to_json() + "\n", "fastsubset: interrupted\n")
-
-
-def test_the_first_compile_is_announced(run, monkeypatch):
-    calls = []
-    monkeypatch.setattr(compilation, "is_compiled", lambda: False)
-    monkeypatch.setattr(compilation, "compile_criteria", lambda: calls.append(1))
-    assert "compiling" in run("data.csv -r y")[2]
-    assert run("--compile")[:2] == (0, "")
-    assert calls
 
 
 def test_help_imports_nothing_heavy():

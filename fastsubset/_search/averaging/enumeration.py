@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from fastsubset._core.clock import OutOfTime, check, halt_flag, limit, overtime, time_left, uncounted, watched
+from fastsubset._core.clock import OutOfTime, check, halt_flag, limit, overtime, time_left, watched
 from fastsubset._core.findings import SAMPLE, Drawn, Summed
 from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem
 from fastsubset._fitting.packing import pack_columns, pack_terms, root_state
@@ -16,6 +16,7 @@ from fastsubset._kernels.averaging.layout import LEAVES
 from fastsubset._kernels.averaging.walk import enumerate_models
 from fastsubset._kernels.averaging.workspace import new_block, new_sums, new_tail, new_walk
 from fastsubset._kernels.linear.workspace import new_factor
+from fastsubset._kernels.warmup import compiling
 from fastsubset._search.engines.engine import Task
 from fastsubset._search.engines.linear import node_work
 from fastsubset._search.engines.stack import StackWorker
@@ -60,7 +61,7 @@ def sum_models(
 
 
 @cache
-@uncounted()
+@compiling()
 def compile_sums() -> None:
     """Compile the enumeration, or load it from the cache."""
     sum_models(*small_target(), Controls(threads=1, progress=False))

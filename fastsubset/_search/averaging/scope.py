@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsubset._core.clock import GRACE, OutOfTime, limit, time_left, uncounted, watched
+from fastsubset._core.clock import GRACE, OutOfTime, limit, time_left, watched
 from fastsubset._core.errors import UsageError
 from fastsubset._core.findings import Chains, Covered, Found, Shrinkage, Summed
 from fastsubset._core.problem import Floats, Models, Problem
 from fastsubset._criteria import ColumnRule, scores_of
 from fastsubset._kernels.averaging.workspace import new_chain
+from fastsubset._kernels.warmup import compiling
 from fastsubset._search.best import Interrupted, best_by_rules, compile_kernels
 from fastsubset._search.goals.by_fit import BestByRules
 from fastsubset._search.run.driver import Controls
@@ -214,7 +215,7 @@ def _sample(target: Target, top: int, sampling: Sampling, controls: Controls) ->
 
 
 @cache
-@uncounted()
+@compiling()
 def compile_sampler() -> None:
     """Compile the chain, or load it from the cache."""
     compile_kernels()

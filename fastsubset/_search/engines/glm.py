@@ -16,6 +16,7 @@ from fastsubset._kernels.glm_search.advance import advance
 from fastsubset._kernels.glm_search.layout import Tactics
 from fastsubset._kernels.glm_search.workspace import new_workspace
 from fastsubset._kernels.tree.layout import IN, OUT, Limits, Strategy
+from fastsubset._kernels.warmup import compiling
 from fastsubset._search.goals.by_fit import BestBySize, Goal, Thresholds
 from fastsubset._search.run.driver import Controls, search
 
@@ -122,6 +123,7 @@ class GlmWorker(StackWorker):
 
 
 @cache
+@compiling()
 def compile_glm() -> None:
     """Compile the kernels of these families, or load them from the cache."""
     X = np.cos(np.outer(np.arange(40.0), np.arange(1.0, 10)))
