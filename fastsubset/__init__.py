@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fastsubset import plots as plots
     from fastsubset._api.averaging import average
     from fastsubset._api.distributions import compare_distributions, distance
+    from fastsubset._api.each import select_each
     from fastsubset._api.resampling import CrossValidation, Simulation, Stability, cross_validate, simulate, stability
     from fastsubset._api.selection import compare, select, subsets
     from fastsubset._criteria import (
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from fastsubset._input import Moments
     from fastsubset._results import Comparison, Model, Result, Summary
     from fastsubset._results.averages import Average, Posterior
+    from fastsubset._results.tables.each import Each
 
 __all__ = [
     "BIC",
@@ -44,6 +46,7 @@ __all__ = [
     "Criterion",
     "CrossValidation",
     "DataError",
+    "Each",
     "FastSubsetError",
     "FastSubsetWarning",
     "GPrior",
@@ -64,6 +67,7 @@ __all__ = [
     "cross_validate",
     "distance",
     "select",
+    "select_each",
     "simulate",
     "stability",
     "subsets",
@@ -80,6 +84,8 @@ _LAYERS = (
     "_results.averages",
     "_api.resampling",
     "_api.distributions",
+    "_results.tables.each",
+    "_api.each",
 )
 
 if not TYPE_CHECKING:

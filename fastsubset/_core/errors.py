@@ -2,10 +2,15 @@
 
 import inspect
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
 
 _PACKAGE = __name__.partition(".")[0]
 _LONGEST = 6000  # characters of a message
+
+_held = ContextVar[list[str] | None]("held", default=None)
 
 
 class FastSubsetError(ValueError):
@@ -40,4 +45,17 @@ def caller() -> tuple[FrameType, int]:
 
 def warn(message: str) -> None:
     """Warn at the line that called this package."""
-    warnings.warn(message, FastSubsetWarning, stacklevel=caller()[1])
+    if (held := _held.get()) is not None:
+        held.append(message)
+    else:
+        warnings.warn(message, FastSubsetWarning, stacklevel=caller()[1])
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """Collect this thread's warnings instead of giving them."""
+    token = _held.set(messages := list[str]())
+    try:
+        yield messages
+    finally:
+        _held.reset(token)

@@ -1,15 +1,16 @@
 """Labelled columns, read the same way from an array, a pandas or polars frame, or a mapping."""
 
-from collections.abc import Callable, Hashable, Mapping, Sized
+from collections.abc import Callable, Hashable, Mapping, Sequence, Sized
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastsubset._core.errors import DataError
+from fastsubset._core.problem import Ints
 
 from .messages import check_distinct, cite
-from .values import NUMERIC_KINDS, Categories, as_array, is_from, read_column
+from .values import NUMERIC_KINDS, Categories, as_array, is_from, read_column, to_series
 
 _COPIED_CELLS = 1 << 22  # a numeric frame up to this size is read as one array, which may copy it
 
@@ -46,6 +47,22 @@ class Table:
     def relabelled(self, labels: tuple[Hashable, ...]) -> "Table":
         return Table(labels, self.n, self._column_at, self.array, self.index, self.named)
 
+    def part(self, labels: Sequence[Hashable] | None = None, rows: Ints | None = None) -> "Table":
+        """Some of the columns, or some of the rows, or both. It has no index, and fetches each column once."""
+        labels = self.labels if labels is None else tuple(labels)
+        places, array, fetched = [self.positions[label] for label in labels], self.array, dict[int, Any]()
+        if array is not None and rows is not None:
+            array = array[rows] if labels == self.labels else array[rows[:, None], places]
+        elif array is not None and labels != self.labels:
+            array = array[:, places]
+
+        def column_at(j: int) -> Any:
+            if j not in fetched:
+                fetched[j] = take_rows(self._column_at(places[j]), rows)
+            return fetched[j]
+
+        return Table(labels, self.n if rows is None else len(rows), column_at, array, None, self.named)
+
     def check_aligned(self, other: Any, n: int, name: str) -> None:
         """Refuse something with `n` rows whose rows are not these. The first pandas index seen is the one to match."""
         if n != self.n:
@@ -60,8 +77,24 @@ class Table:
                 )
 
 
+def take_rows(column: Any, rows: Ints | None) -> Any:
+    """Of a column of any library, by position. None is all of them."""
+    if rows is None:
+        return column
+    if isinstance(column, np.ndarray):
+        return column[rows]
+    series = column if is_from(column, "pandas", "Series") else to_series(column)
+    return (
+        series.to_numpy()[rows]
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind in NUMERIC_KINDS
+        else series.iloc[rows]
+    )
+
+
 def read_table(data: Any) -> Table:
     if type(data) is not np.ndarray:
+        if isinstance(data, Table):
+            return data
         if is_from(data, "pandas", "Series") or is_from(data, "polars", "Series"):
             data = data.to_frame()
         if is_from(data, "pandas", "DataFrame"):

@@ -43,6 +43,15 @@ class Recipe(NamedTuple):
     plain: bool = True  # each effect is the column of the same label
 
 
+class Explained(NamedTuple):
+    """One of several responses."""
+
+    label: Hashable
+    variable: Variable  # what to read; None if it is two columns
+    inputs: tuple[Hashable, ...]  # the columns that this needs, if it is in the table
+    left: str = ""  # of its formula
+
+
 def column_recipe(labels: Iterable[Hashable], response: tuple[Variable, ...] = ()) -> Recipe:
     return Recipe({label: (label,) for label in labels}, response)
 

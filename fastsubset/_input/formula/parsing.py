@@ -22,7 +22,7 @@ def parse_formula(formula: str, table: Table, options: RowOptions, family: Famil
     scope = Scope(table)
     reader = _Reader(scope)
     try:
-        left, right = _sides(scope.conceal(formula))
+        left, right = sides(scope.conceal(formula))
         response, trials = reader.response(left, family, weighted=options.weights is not None)
         taken = {label for variable in (*response, trials) for label in _inputs(variable)} | set(options.labels())
         rest = [label for label in table.labels if label not in taken]
@@ -96,7 +96,7 @@ class _Reader:
         return self.expressions.setdefault("".join(expression.text.split()) + expression.code, expression)
 
 
-def _sides(formula: str) -> tuple[str, str]:
+def sides(formula: str) -> tuple[str, str]:
     for token in tokens(formula):
         if (token.kind, token.text) == ("operator", "~"):
             split = token.end - 1

@@ -5,7 +5,9 @@ import builtins
 import copy
 import keyword
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,20 @@ _WORD = re.compile(rf"`(?P<ticked>[^`]*)`|Q\(\s*(?P<quoted>{STRING})\s*\)|{STRIN
 _ALIAS = re.compile(r"_column\d+_")
 _EXPRESSION_KEYWORDS = {"and", "or", "not", "in", "is", "if", "else", "for", "lambda", "None", "True", "False"}
 
+Names = tuple[dict[str, Any], ...]  # the caller's namespaces
+
+_borrowed = ContextVar[Names | None]("names", default=None)
+
+
+@contextmanager
+def borrowing(names: Names) -> Iterator[None]:
+    """Read formulas with these as the caller's names, on a thread or in a process that has no sight of the caller."""
+    token = _borrowed.set(names)
+    try:
+        yield
+    finally:
+        _borrowed.reset(token)
+
 
 class Scope:
     """The names in a formula: first the columns, then the caller's own, then the functions that we provide."""
@@ -34,7 +50,12 @@ class Scope:
         self.aliases = {name: f"_column{j}_" for j, name in enumerate(self.columns)}
         self.labels = self.columns | {alias: self.columns[name] for name, alias in self.aliases.items()}
         frame = caller()[0]
-        self.namespaces = (frame.f_locals, frame.f_globals)
+        self.namespaces = _borrowed.get() or (frame.f_locals, frame.f_globals)
+
+    def callers(self, code: str) -> Names:
+        """Those of the caller's names that some code could use."""
+        words = set(re.findall(r"\w+", code)) - (self.labels.keys() - set(re.findall(r"(\w+)\s*\(", code)))
+        return tuple({word: names[word] for word in words if word in names} for names in self.namespaces)
 
     def conceal(self, formula: str) -> str:
         """Replace each name that Python could not parse by an alias, and R's ^ by **."""

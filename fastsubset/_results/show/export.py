@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,13 +32,20 @@ def as_json(document: Mapping[str, Any]) -> str:
     return json.dumps(plain(document), allow_nan=False)
 
 
+def as_text_cell(label: Any) -> Any:
+    """With an apostrophe wherever a spreadsheet might begin a formula. A number stays one."""
+    if label is None or isinstance(label, int | float | np.number):
+        return label
+    return re.sub(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-+=@])', "'", str(label))
+
+
 def as_csv(columns: Mapping[str, Any]) -> str:
     """The terms are written as a JSON list, which no spreadsheet takes for a formula, a number or a date."""
     text = io.StringIO()
     writer = csv.DictWriter(text, list(columns), lineterminator="\n")
     writer.writeheader()
     for row in records(columns):
-        terms = json.dumps(plain(row["terms"]), ensure_ascii=False)
+        terms = "" if row["terms"] is None else json.dumps(plain(row["terms"]), ensure_ascii=False)
         # Some spreadsheets split at semicolons, where a label could start a cell of its own.
         writer.writerow(row | {"terms": terms.replace(";", "\\u003b")})
     return text.getvalue()

@@ -12,7 +12,7 @@ from fastsubset._results.show.export import as_csv
 _ROWS_IN_REPR = 60
 
 
-class Listing(Traced):
+class Shown:
     @overload
     def to_csv(self, path: None = None) -> str: ...
 
@@ -42,6 +42,10 @@ class Listing(Traced):
     def _pages(self, most: int | None) -> Sequence[Page]:
         """With up to so many rows each. The first has the models."""
         raise NotImplementedError
+
+
+class Listing(Shown, Traced):
+    """The models of one search."""
 
 
 def page_of_models(heading: Sequence[str], columns: Mapping[str, Any], most: int | None) -> Page:

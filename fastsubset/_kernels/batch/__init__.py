@@ -1,0 +1,1 @@
+"""Many small least-squares problems in one call, from their rows to their winners."""

@@ -1,0 +1,193 @@
+"""The loop over searches: for each factor the warm start, the depth-first search and the exact fits, without Python.
+
+It settles only the plain case: independent columns, no exact fit, no near tie, and little work. It leaves the rest.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from fastsubset._kernels.linear.advance import Workspace, advance
+from fastsubset._kernels.linear.warm import Climb, climb_towards
+from fastsubset._kernels.runtime.compile import entry, kernel
+from fastsubset._kernels.runtime.lanes import dot
+from fastsubset._kernels.runtime.memory import Pointer, at, copy, halted, pointers
+from fastsubset._kernels.tree.fit import Fits, fit
+from fastsubset._kernels.tree.layout import IN, OUT, Columns, Limits, Reflections, Strategy, Terms
+
+from .podium import Podium, Scales, enter, is_clear, score_of, set_limits
+
+WAITING, SETTLED, LEFT = 0, 1, 2  # what became of a search
+LEAST_PIVOT = 1e-5  # of the factor, the response's included
+_FEW_TERMS = 3  # with no more than these, a warm start costs more than it saves
+_ONE_WAY = 40  # with no more than these, so does its way back down
+_SLICE = 2e4  # nanoseconds of search before the limits are set again
+
+_advance, _climb_towards, _fit = kernel(advance.py_func), kernel(climb_towards.py_func), kernel(fit.py_func)
+
+
+class Factors(NamedTuple):
+    """The problems, which have the same terms. The arrays of `Scales` are here once for each."""
+
+    searches: int
+    factor: Pointer  # square, with the response last
+    noise: Pointer
+    total: Pointer
+    logarithmic: Pointer  # the same for all
+    shift: Pointer
+    slope: Pointer
+    offset: Pointer
+
+
+class Winners(NamedTuple):
+    """For each search what became of it and, if it is settled, its `Podium`."""
+
+    rules: int
+    places: int
+    fate: Pointer  # only those that are WAITING are searched
+    score: Pointer
+    size: Pointer
+    length: Pointer
+    which: Pointer
+    solved: int  # how many of the rules, from the first, get their winner's coefficients
+    slopes: Pointer  # searches by those by columns; zeros
+
+
+class Bench(NamedTuple):
+    """What one thread writes to, and uses again for every search."""
+
+    columns: Columns
+    limits: Limits
+    workspace: Workspace
+    climb: Climb
+    fits: Fits  # of the workspace's hits
+    strategy: Strategy
+    root: Any  # one head
+
+
+@kernel
+def _load(columns: Columns, factor: Pointer, noise: Pointer) -> bool:
+    """Copy in a factor, and form its Gram matrix. False if a pivot is small."""
+    side = columns.p + 1
+    for column in range(side):
+        if not abs(factor[column * (side + 1)]) > LEAST_PIVOT:
+            return False
+        own = at(columns.values, column * columns.stride)
+        for row in range(column + 1):
+            own[row] = factor[row * side + column]
+        for other in range(column + 1):
+            product = dot(own, at(columns.values, other * columns.stride), 0, other + 1)
+            columns.gram[column * side + other] = columns.gram[other * side + column] = product
+    copy(columns.noise, noise, columns.p)
+    return True
+
+
+@kernel
+def _judge(terms: Terms, columns: Columns, factor: Reflections, fits: Fits, count: int) -> None:
+    """Fit the first so many hits."""
+    for model in range(count):
+        fits.valid[model] = 1
+    _fit(terms, columns, factor, Fits(count, fits.which, fits.size, fits.length, fits.valid, fits.solved, fits.slopes))
+
+
+@kernel
+def _suggest(terms: Terms, columns: Columns, climb: Climb, scales: Scales, every: bool, which: Pointer) -> int:
+    """Climb, and list the model that each rule likes best, or that of `every` size. Returns how many there are."""
+    side, size, count = columns.p + 1, 0, 0
+    for row in range(side):
+        copy(at(climb.matrix, row * climb.stride), at(columns.gram, row * side), side)
+        climb.swept[row] = 0
+    for term in range(terms.p):
+        climb.state[term] = OUT
+    for known in range(scales.sizes):
+        climb.best_rss[known] = math.inf
+    for way in range(1 if terms.p <= _ONE_WAY else 2):
+        size = _climb_towards(terms, climb, size, 0 if way else min(2 * climb.largest + 4, columns.p), side, 0)
+    wanted = climb.swept
+    for size in range(scales.sizes):
+        wanted[size] = every
+    for rule in range(0 if every else scales.rules):
+        best, least = 0, math.inf
+        for size in range(scales.sizes):
+            score = score_of(scales, rule, size, math.sqrt(max(climb.best_rss[size], 0.0)))
+            if score < least:
+                best, least = size, score
+        wanted[best] = 1
+    for size in range(scales.sizes):
+        if wanted[size] and climb.best_rss[size] < math.inf:
+            copy(at(which, count * terms.p), at(climb.best_state, size * terms.p), terms.p)
+            count += 1
+    return count
+
+
+@kernel
+def _search(terms: Terms, bench: Bench, scales: Scales, podium: Podium, patience: float) -> bool:
+    """Search the columns that are loaded. False if that leaves the answer in doubt."""
+    columns, limits = pointers(bench.columns), pointers(bench.limits)
+    climb, fits = pointers(bench.climb), pointers(bench.fits)
+    stack, factor = pointers(bench.workspace.stack), pointers(bench.workspace.factor)
+    tally = stack.tally[0]
+    for term in range(terms.p):
+        fits.which[term] = IN
+    _judge(terms, columns, factor, fits, 1)
+    if fits.size[0] < columns.p:
+        return False
+    for slot in range(scales.rules * podium.places):
+        podium.score[slot] = math.inf
+    stack.heads[0], tally.level, tally.hits = bench.root[0], 0, 0
+    copy(stack.state, climb.given, terms.p)
+    if terms.p > _FEW_TERMS:
+        tally.hits = _suggest(terms, columns, climb, scales, podium.places > 2, fits.which)
+    stop = tally.work + patience
+    while not halted(stack.halt):
+        _judge(terms, columns, factor, fits, tally.hits)
+        for model in range(tally.hits):
+            size = fits.size[model]
+            if fits.valid[model] and size < scales.sizes:
+                enter(scales, podium, at(fits.which, model * terms.p), size, fits.length[model] if size else 1.0)
+        tally.work += 1000.0 * tally.hits
+        if tally.level < 0 or tally.work > stop:
+            return tally.level < 0 and is_clear(scales, podium)
+        set_limits(scales, podium, limits.length)
+        tally.hits = 0
+        _advance(terms, columns, limits, bench.workspace, bench.strategy, min(stop - tally.work, _SLICE))
+    return False
+
+
+@entry
+def search_each(
+    terms_: Terms, bench: Bench, factors_: Factors, winners_: Winners, patience: float, budget: float
+) -> int:
+    """Search those that are waiting, for about `budget` nanoseconds, and each for up to `patience`.
+
+    Returns how many were passed, from the first.
+    """
+    terms, factors, winners = pointers(terms_), pointers(factors_), pointers(winners_)
+    columns, fits, factor = pointers(bench.columns), pointers(bench.fits), pointers(bench.workspace.factor)
+    tally, rules, sizes = bench.workspace.stack.tally[0], winners.rules, bench.climb.largest + 1
+    tally.work = 0.0
+    for search in range(factors.searches):
+        if winners.fate[search] != WAITING:
+            continue
+        if tally.work > budget:
+            return search
+        rule, slot = search * rules, search * rules * winners.places
+        shift, slope, offset = (
+            at(factors.shift, rule),
+            at(factors.slope, rule * sizes),
+            at(factors.offset, rule * sizes),
+        )
+        scales = Scales(rules, sizes, factors.total[search], factors.logarithmic, shift, slope, offset)
+        score, size, length = at(winners.score, slot), at(winners.size, slot), at(winners.length, slot)
+        podium = Podium(winners.places, terms.p, score, size, length, at(winners.which, slot * terms.p))
+        own, noise = at(factors.factor, search * (columns.p + 1) ** 2), at(factors.noise, search * columns.p)
+        settled = _load(columns, own, noise) and _search(terms, bench, scales, podium, patience)
+        for rule in range(winners.solved if settled else 0):
+            if score[rule * podium.places] < math.inf:
+                which = at(podium.which, rule * podium.places * terms.p)
+                slopes = at(winners.slopes, (search * winners.solved + rule) * columns.p)
+                fits.valid[0] = 0
+                _fit(terms, columns, factor, Fits(1, which, fits.size, fits.length, fits.valid, 1, slopes))
+        if halted(factor.halt):
+            return search
+        winners.fate[search] = SETTLED if settled else LEFT
+    return factors.searches
