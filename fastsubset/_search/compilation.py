@@ -6,12 +6,13 @@ import sys
 from contextlib import ExitStack
 
 from .averaging import compile_sampler, compile_sums
+from .batch.many import compile_loop
 from .engines.glm import compile_glm
 from .run.cores import count_cores
 from .selection import compile_criteria
 
 # The shares need few of each other's kernels, and take about as long.
-_SHARES = [(compile_criteria, compile_sampler), (compile_glm, compile_sums)]
+_SHARES = [(compile_criteria, compile_loop, compile_sampler), (compile_glm, compile_sums)]
 
 
 def compile_all() -> None:

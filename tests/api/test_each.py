@@ -44,6 +44,7 @@ def assert_same(each, calls, compiled=None):
         best = expected.best()
         pd.testing.assert_frame_equal(result.table, expected.table, rtol=1e-7)
         pd.testing.assert_series_equal(result.best().se, best.se, rtol=1e-7)
+        assert result._origin.sizes == expected._origin.sizes
         assert (result.best().formula, result.n, result.size_cap) == (best.formula, expected.n, expected.size_cap)
         assert [result.best(name).terms for name in each.criteria] == [expected.best(c).terms for c in each.criteria]
         own, first = table.iloc[row], expected.table.iloc[0]

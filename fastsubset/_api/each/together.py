@@ -6,7 +6,6 @@ from dataclasses import fields, replace
 import numpy as np
 
 from fastsubset._api.options import Options
-from fastsubset._core.clock import time_left
 from fastsubset._core.errors import DataError, held_warnings
 from fastsubset._core.problem import Floats, Ints, Rows
 from fastsubset._core.stacks import ModelStack, ProblemStack
@@ -17,7 +16,7 @@ from fastsubset._input.several import Several
 from fastsubset._results.record.settled import Settled
 from fastsubset._search import Controls, size_range
 from fastsubset._search.batch.factors import Responses, Sets, basis_of
-from fastsubset._search.batch.many import PATIENCE, Order, Solved, load_size, solve_all, suits_many
+from fastsubset._search.batch.many import Order, Solved, load_size, solve_all, suits_many
 from fastsubset._search.batch.scoring import Scorer
 
 # The options that the loop is known to obey. Any other must have its default.
@@ -26,7 +25,6 @@ _OBEYED = {
     *("weights", "frequencies", "offset", "family", "link", "threads", "time_limit", "progress"),
 }
 _MOST_VALUES = 1 << 22  # of the responses, that are read at once
-_LEAST_SHARE = 0.005  # seconds that a search may take, however many share a time limit
 
 Loads = Iterator[tuple[Ints, Sets | Responses]]
 
@@ -77,9 +75,8 @@ class Together:
             return None
         sizes = size_range(problem, request.min_size, request.max_size)
         scorer = Scorer(problem, sizes, list(criteria.values()))
-        patience = min(PATIENCE, max(time_left() / len(data), _LEAST_SHARE))
         return (
-            cls(data, design, Order(problem, sizes, request.top, scorer, 1, patience), criteria)
+            cls(data, design, Order(problem, sizes, request.top, scorer, 1, len(data)), criteria)
             if scorer.applies
             else None
         )

@@ -67,7 +67,7 @@ class Settled(NamedTuple):
         models = models.take(first_copies(models.which))
         models = models.take(order_models(models, rules[0], problem.total))
         ratings = rate(self.criteria, rules, models, problem.total, ranked=True)
-        return Origin(problem, encoder, "exhaustive", True, 0.0, 0.0), models, ratings
+        return Origin(problem, encoder, "exhaustive", True, 0.0, 0.0, sizes=self.sizes), models, ratings
 
 
 def coefficient_names(encoder: Encoder) -> list[Hashable]:

@@ -13,7 +13,7 @@ from fastsubset._core.problem import Bools, Floats, Problem
 from fastsubset._core.stacks import ModelStack, ProblemStack
 from fastsubset._fitting.rank import redundant_terms
 from fastsubset._kernels.batch.loop import LEAST_PIVOT, LEFT, SETTLED, WAITING, Factors
-from fastsubset._kernels.warmup import compiling
+from fastsubset._kernels.warmup import compiling, may_run_plain
 from fastsubset._search.run.cluster import count_slots
 from fastsubset._search.run.driver import Controls
 from fastsubset._search.run.jobs import ROUND, Submitted, on_threads
@@ -23,9 +23,11 @@ from .loop import SPARE_ROWS, is_plain, search_all
 from .scoring import RuleArrays, scoring_by_size
 
 MOST_COLUMNS = 128
-PATIENCE = 0.25  # seconds for one search. A longer one does as well on all the threads
+_PATIENCE = 0.25  # seconds for one search. A longer one does as well on all the threads
+_LEAST_SHARE = 0.005  # seconds, however many share a time limit
 _MOST_NOISE = 1e-10
 _SCALES = 1e-100, 1e100  # lengths whose squares are far from underflow and overflow
+_FEW = 30  # searches that plain Python ends sooner than a compile would
 _LOAD = 256  # searches, at most
 _LOAD_CELLS = 1 << 19  # and numbers in their rows and factors
 _LOADS_EACH = 4  # for each thread, at least, so that they end together
@@ -41,7 +43,12 @@ class Order(NamedTuple):
     top: int
     scorer: Callable[[ProblemStack], RuleArrays] | None  # None asks for the best of every size
     solved: int  # how many of the rules, from the first, get their winner's coefficients
-    patience: float = PATIENCE
+    searches: int = 1  # in all
+
+    @property
+    def patience(self) -> float:
+        """The seconds after which a search is left to the driver."""
+        return min(_PATIENCE, max(time_left() / self.searches, _LEAST_SHARE))
 
 
 class Solved(NamedTuple):
@@ -103,7 +110,8 @@ def solve_all(
     """Until the deadline. One thread at a time draws a load, or hands `take` an answer. `look` is called each round."""
     if controls.executor is not None:
         return _delegate(order, loads, take, controls, look)
-    compile_loop()  # on this thread, where Ctrl-C can stop it
+    if order.searches > _FEW or not may_run_plain(order.problem.terms, order.problem.factor.size):
+        compile_loop()  # on this thread, where Ctrl-C can stop it
     drawing, taking, failed = threading.Lock(), threading.Lock(), threading.Event()
 
     def work() -> None:
