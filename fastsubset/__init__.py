@@ -3,7 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from fastsubset import _stored
 from fastsubset._core.errors import DataError, FastSubsetError, FastSubsetWarning, UsageError
+
+_stored.install()
 
 if TYPE_CHECKING:
     from fastsubset import plots as plots

@@ -14,6 +14,7 @@ from fastsubset._family.families import BY_NAME
 from fastsubset._family.problem import family_of
 from fastsubset._fitting.rank import fit_largest, independent_columns
 from fastsubset._input import Encoder
+from fastsubset._stored import Storable
 
 
 class Surcharge(NamedTuple):
@@ -93,7 +94,7 @@ class Setting:
         return self.k + family_of(self.problem).extra_parameters
 
 
-class BaseCriterion(ABC):
+class BaseCriterion(Storable, ABC):
     """A way to rank models. Subclasses are frozen dataclasses, whose fields are the criterion's parameters."""
 
     name: str

@@ -6,10 +6,11 @@ import numpy as np
 
 from fastsubset._core.checks import choice, number
 from fastsubset._core.problem import Floats
+from fastsubset._stored import Storable
 
 
 @dataclass(frozen=True)
-class UniformPrior:
+class UniformPrior(Storable):
     """Every model is as likely as any other."""
 
     def penalty(self, held: Floats, free: int) -> Floats:
@@ -18,7 +19,7 @@ class UniformPrior:
 
 
 @dataclass(frozen=True)
-class BinomialPrior:
+class BinomialPrior(Storable):
     """Each term is in the model with the same probability, independently of the others."""
 
     probability: float = 0.5
@@ -31,7 +32,7 @@ class BinomialPrior:
 
 
 @dataclass(frozen=True)
-class BetaBinomialPrior:
+class BetaBinomialPrior(Storable):
     """A binomial prior whose probability is itself Beta(a, b). With the defaults, all counts are equally likely."""
 
     a: float = 1.0

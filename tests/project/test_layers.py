@@ -11,6 +11,7 @@ PACKAGE = Path(__file__).resolve().parents[2] / "fastsubset"
 # From the bottom up. A part imports only itself and those on earlier lines.
 LAYERS = [
     {"_core"},
+    {"_stored"},
     {"_family"},
     {"_kernels"},
     {"_input"},

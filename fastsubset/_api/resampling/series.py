@@ -16,6 +16,7 @@ from fastsubset._results.show.display import Page, as_html, as_text
 from fastsubset._search import Controls
 from fastsubset._search.run.replicates import Replicate, repeat
 from fastsubset._search.selection import compile_scored
+from fastsubset._stored import Storable
 
 from .trial import Verdict
 
@@ -155,12 +156,12 @@ class Series:
         return verdicts, [extra for _, extra in good], record
 
 
-class Refusal(UsageError):
+class Refusal(Storable, UsageError):
     """A fault in the request that only showed in some search. It ends the series."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Report:
+class Report(Storable):
     """Base of the results. They keep no rows, and every frame that they return is a new one."""
 
     _record: Record

@@ -9,6 +9,7 @@ import numpy as np
 from fastsubset._core.errors import DataError, UsageError
 from fastsubset._core.problem import Bools, Floats, Ints, Rows
 from fastsubset._family.base import Family
+from fastsubset._family.families import GAUSSIAN
 from fastsubset._input.data.matrix import Matrix
 from fastsubset._input.data.messages import check_distinct, cite
 from fastsubset._input.data.table import Table, read_table
@@ -39,7 +40,7 @@ class Encoder:
     recipe: Recipe
     layout: Layout
     source: Source
-    family: Family | str
+    family: Family
     classes: tuple[Hashable, ...] | None  # the labels of a binomial failure and success
 
     @property
@@ -159,7 +160,7 @@ def build_encoder(
     recipe: Recipe,
     members: dict[Hashable, tuple[Hashable, ...]],
     layout: Layout,
-    family: Family | str = "gaussian",
+    family: Family = GAUSSIAN,
     classes: tuple[Hashable, ...] | None = None,
 ) -> Encoder:
     if layout.factors or layout.bases or len(members) < len(layout.effects):

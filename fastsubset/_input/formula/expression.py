@@ -26,6 +26,7 @@ from fastsubset._input.data.values import (
     to_series,
 )
 from fastsubset._input.design.recipe import Derived
+from fastsubset._stored import Storable
 
 from .formulaic_parts import State, to_pandas
 from .functions import FUNCTIONS
@@ -46,9 +47,16 @@ class Expression(Derived):
     Every attribute but `captured` is a plain value.
     """
 
-    learning = False  # until the fit
-    opaque = True  # it has code that is not ours, which may look at other rows
-    only_rows: str | None = None  # if it does: a digest of the fit's inputs, the only rows that it can serve
+    code: str
+    logical: bool
+    handles_gaps: bool
+    as_given: bool
+    captured: "_Captured"
+    states: dict[int, State]
+    constants: dict[int, Any]
+    learning: bool  # until the fit
+    opaque: bool  # it has code that is not ours, which may look at other rows
+    only_rows: str | None  # if it does: a digest of the fit's inputs, the only rows that it can serve
 
     def __init__(self, node: ast.expr, text: str, scope: Scope) -> None:
         self.text = text if isinstance(node, ast.Call | ast.Attribute | ast.Subscript) else f"I({text})"
@@ -66,9 +74,8 @@ class Expression(Derived):
         self.inputs = tuple(rewriter.inputs)
         self.captured = _Captured(rewriter.captured)
         self.opaque |= any(map(callable, self.captured.values()))
-        self.states: dict[int, State] = {}
-        self.constants: dict[int, Any] = {}
-        self.learning = True
+        self.states, self.constants = {}, {}
+        self.learning, self.only_rows = True, None
 
     def evaluate(self, table: Table) -> Values:
         columns = [self._column(table, label) for label in self.inputs]
@@ -226,18 +233,5 @@ class _Rewriter(ast.NodeTransformer):
         return ast.Call(ast.Name("_call"), [ast.Constant(self.calls), node.func, *node.args], node.keywords)
 
 
-class _Captured(dict[str, Any]):
+class _Captured(Storable, dict[str, Any]):
     """The caller's names. They may be modules, lambdas or local functions, which plain pickle refuses."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if not self:
-            return _Captured, ()
-        import cloudpickle
-
-        return _load_captured, (cloudpickle.dumps(dict(self)),)
-
-
-def _load_captured(pickled: bytes) -> _Captured:
-    import cloudpickle
-
-    return _Captured(cloudpickle.loads(pickled))

@@ -14,6 +14,7 @@ from fastsubset._input.design.factors import Factor, seen_factors
 from fastsubset._input.design.layout import Layout
 from fastsubset._input.design.recipe import Variable
 from fastsubset._input.design.sample import Dropped, RowOptions, read_sample, split_columns
+from fastsubset._stored import Storable
 
 from .covariance import read_covariance
 from .reduction import EPS, Reduction, reduce_rows
@@ -97,12 +98,14 @@ class State(NamedTuple):
             raise DataError(f"Every chunk needs the same response, but these have {listing(responses)}.")
 
 
-class Moments:
+class Moments(Storable):
     """The means and cross-products of any number of rows, in memory that depends only on the columns.
 
     Start empty, add chunks with `update`, and merge with `+`. `select`, `subsets` and `average` take the result in
     place of X and y.
     """
+
+    _state: State
 
     def __init__(self) -> None:
         self._state = State()

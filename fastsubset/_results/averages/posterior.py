@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 from fastsubset._core.checks import number
 from fastsubset._core.problem import Floats
 from fastsubset._results.show.display import figure
+from fastsubset._stored import Storable
 
 _NORMAL = 1e9  # degrees of freedom that stand in for more
 _CELLS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior:
+class Posterior(Storable):
     """A spike at zero, for the models without the coefficient, and a mixture of t densities for those with it."""
 
     name: Hashable

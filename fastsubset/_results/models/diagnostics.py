@@ -12,6 +12,7 @@ from fastsubset._fitting.deletion import HIGH_LEVERAGE, Deletions
 from fastsubset._fitting.linear import LinearFit
 from fastsubset._results.show.display import Page, figure
 from fastsubset._results.show.frames import labelled
+from fastsubset._stored import Storable
 
 from .fitted import FittedModel
 
@@ -20,7 +21,7 @@ _MAX_LAGS = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Diagnostics:
+class Diagnostics(Storable):
     """`rows`: each row's fitted, residual, standardised, studentised, leverage and cooks_distance.
 
     `vif`: each column's variance inflation factor. `gvif`: each term's, generalised to several columns.

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from fastsubset._core.problem import Floats, Ints, Models, Problem
 from fastsubset._criteria import FIC, NAMED, BaseCriterion, Criterion, CriterionLike, Rule, Setting, resolve, scores_of
 from fastsubset._criteria.ties import order_models
 from fastsubset._family.problem import family_of
+from fastsubset._stored import Storable
 
 
 def usual(problem: Problem) -> tuple[str, ...]:
@@ -20,7 +20,7 @@ def usual(problem: Problem) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Rating:
+class Rating(Storable):
     criterion: BaseCriterion | None
     values: Floats  # as users see them
     best: int | None  # the winner's row, if any value is finite
@@ -32,10 +32,9 @@ class Rating:
         errors = None if self.errors is None else self.errors[rows]
         return replace(self, values=self.values[rows], best=best, errors=errors)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def _as_saved(self) -> "Rating":
         # A user's function may not pickle, and a focus may hold rows. Their values stay available under their names.
-        criterion = None if isinstance(self.criterion, Criterion | FIC) else self.criterion
-        return Rating, (criterion, self.values, self.best, self.errors, self.by_rss, self.bars)
+        return replace(self, criterion=None) if isinstance(self.criterion, Criterion | FIC) else self
 
 
 Ratings = Mapping[str, Rating]
