@@ -27,6 +27,8 @@ every_model <- function(fit, measure) {
   })))
 }
 
-for (part in c("tables", "linear", "criteria", "glm", "average", "families")) source(sprintf("scripts/references/%s.R", part))
+for (part in c("tables", "linear", "criteria", "glm", "average", "families", "theta")) {
+  source(sprintf("scripts/references/%s.R", part))
+}
 versions <- sapply(needed, function(name) format(packageVersion(name)))
 writeLines(c(paste("R", getRversion()), paste(needed, versions)), path("versions", "txt"))

@@ -89,6 +89,15 @@ class Family(ABC):
         given = ", ".join(f"{name}={value!r}" for name, value in self.settings.items())
         return f"{self.name}({given})" if given else self.name
 
+    @property
+    def profiled(self) -> bool:
+        """Whether each model fits a θ on which its deviance depends; see theta.py."""
+        return False
+
+    def at(self, theta: float) -> "Family":
+        """The family of a model that has fitted this θ."""
+        return self
+
     def with_link(self, link: object) -> Self:
         if str(link).lower() != self.link_name:
             raise UsageError(f"family={self.name!r} has only the {self.link_name} link, not {link!r}. Leave link out.")
@@ -126,6 +135,10 @@ class Family(ABC):
         with np.errstate(over="ignore", invalid="ignore"):
             each = self.deviance(rows.y, eta + rows.offset)
             return np.asarray((np.where(np.isnan(each), np.inf, each) * (rows.weights * rows.frequencies)).sum(axis=1))
+
+    def held_out_at(self, thetas: Floats, rows: Rows, eta: Floats) -> Floats:
+        """The same, for models that have each fitted a θ."""
+        return self.held_out(rows, eta)
 
     @abstractmethod
     def draw(self, mean: Floats, weights: Floats, sigma: float, rng: np.random.Generator) -> Floats:

@@ -18,7 +18,7 @@ BY_NAME: dict[str, Family] = {
 def read_family(given: object, link: object = None) -> Family:
     if isinstance(given, type):
         raise UsageError(f"A family is a name or a value, not a class. Write {given.__name__}(...).")
-    if given == "negative_binomial":
+    if given == "negative_binomial" or (isinstance(given, Family) and given.profiled):
         raise UsageError("The negative binomial needs its theta. Write family=NegativeBinomial(theta=...).")
     family = given if isinstance(given, Family) else BY_NAME[choice("family", given, BY_NAME)]
     return family if link is None else family.with_link(link)

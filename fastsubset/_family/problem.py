@@ -59,9 +59,8 @@ class GlmFits(NamedTuple):
     root: Floats  # a model's covariance is root @ root.T
     trace: Floats  # of the inverse Hessian times the scores' outer products
     separated: Bools
-    dispersion: (
-        Floats  # its own, by maximum likelihood, or 1 if that is known; the covariance is to be multiplied by it
-    )
+    dispersion: Floats  # its own, by maximum likelihood, or 1 if that is known; it is to multiply the covariance
+    theta: Floats  # NaN unless the family is profiled
 
 
 def family_of(problem: Problem) -> Family:

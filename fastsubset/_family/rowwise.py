@@ -61,6 +61,9 @@ class RowFamily(Family):
         """Whether a loss's curvature is its expected one."""
         return False
 
+    def at(self, theta: float) -> "RowFamily":
+        return self
+
     def mean(self, eta: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return np.exp(eta)

@@ -10,15 +10,17 @@ from fastsubset._core.problem import EXACT_FIT, Bools, Floats, Models, Problem
 from fastsubset._family.base import Family
 from fastsubset._family.problem import GlmProblem
 
-from .glm import GlmFitter, fit_glms, glm_problem
+from .glm import glm_problem
 from .glm_fit import Book, Kept, keep_fits
-from .glm_packing import pack
 from .linear import fit_linear
+from .profile import fits_of, fitter_for, profiled_problem
 from .rank import fit_alone, fit_largest
 
 
 def for_family(problem: Problem, family: Family, thorough: bool) -> Problem:
     """From what the input layer made. If `thorough`, the model of all the terms is fitted however dear it is."""
+    if family.profiled:
+        return profiled_problem(problem, family)
     return glm_problem(problem, family, thorough) if family.needs_rows else problem
 
 
@@ -37,7 +39,7 @@ def largest_to_keep(problem: Problem) -> Kept | None:
 
 def fit_single(problem: Problem, which: Bools) -> Models:
     if isinstance(problem, GlmProblem):
-        return GlmFitter(pack(problem), problem.total).fit(which[None], check=False)[0]
+        return fitter_for(problem).fit(which[None], check=False)[0]
     return fit_alone(problem, which)
 
 
@@ -45,13 +47,14 @@ def refitter(problem: Problem) -> Callable[[Bools], float] | None:
     """From a model to its deviance. None if that is its RSS, which an update of the factor gives sooner."""
     if not isinstance(problem, GlmProblem):
         return None
-    fitter = GlmFitter(pack(problem), problem.total)
-    return lambda which: float(fitter.solve(which)[0].deviance[0])
+    fitter = fitter_for(problem)
+    return lambda which: float(fitter.fits(which[None]).deviance[0])
 
 
 class Forecast(NamedTuple):
     predict: Callable[[Floats], Floats]  # from design rows to models by rows: the linear predictor without the offset
     degenerate: bool  # some model fits exactly, or separates
+    thetas: Floats  # per model; NaN unless the family is profiled
 
 
 def predictors(problem: Problem, models: Models) -> Forecast:
@@ -69,7 +72,10 @@ def predictors(problem: Problem, models: Models) -> Forecast:
                 eta[row] = coef[0] + scaled[:, columns] @ coef[1:]
         return eta
 
+    thetas = np.full(len(models.size), np.nan)
     if not isinstance(problem, GlmProblem):
-        return Forecast(by_factor, bool(models.deviance.min() <= EXACT_FIT * problem.total))
-    fits = list(fit_glms(problem, models))
-    return Forecast(by_fits, any(part.separated.any() for part in fits))
+        return Forecast(by_factor, bool(models.deviance.min() <= EXACT_FIT * problem.total), thetas)
+    fits = list(fits_of(problem, models))
+    for part in fits:
+        thetas[part.rows] = part.theta
+    return Forecast(by_fits, any(part.separated.any() for part in fits), thetas)

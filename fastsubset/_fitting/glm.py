@@ -142,6 +142,7 @@ class GlmFitter(Fitter):
 
 def fit_glms(problem: GlmProblem, models: Models) -> Iterator[GlmFits]:
     """The coefficients of the models and their covariance, a part at a time."""
+    assert not problem.family.profiled, "fits_of() serves every family"
     fitter, first = GlmFitter(pack(problem), problem.total), int(problem.intercept)
     shifts = (problem.means[:-1] - fitter.packed.centres) / fitter.packed.scales
     for size in np.unique(models.size).tolist():
@@ -162,7 +163,7 @@ def fit_glms(problem: GlmProblem, models: Models) -> Iterator[GlmFits]:
             root[:, :, 1 - first :] = change @ roots.mT / problem.total**0.5
             coef = fitter.packed.sign * (change @ beta[:, :, None])[:, :, 0]
             dispersion = likelihood_of(problem).dispersion(np.maximum(head[:, DEVIANCE], RSS_FLOOR) * problem.total)
-            yield GlmFits(rows, columns, coef, root, head[:, TRACE], separated, dispersion)
+            yield GlmFits(rows, columns, coef, root, head[:, TRACE], separated, dispersion, np.full(len(rows), np.nan))
 
 
 def glm_problem(problem: Problem, family: Family, thorough: bool = False) -> GlmProblem:
@@ -185,18 +186,24 @@ def glm_problem(problem: Problem, family: Family, thorough: bool = False) -> Glm
         amounts=bool(family.has_counts and (rows.weights == 1).all() and fractional(rows.y).any()),
         precisions=family.precisions(rows),
     )
-    null, beta = GlmFitter(pack(rough), scale).solve(np.zeros(problem.terms, np.bool_))
-    total = float(null.deviance[0])
-    if total <= RSS_FLOOR * scale or null.separated[0]:
-        raise DataError("The model without terms fits the response exactly, so there is nothing to explain.")
-    start = recast.sign * float(beta[-1])
-    ready = replace(rough, null_deviance=total, null_intercept=start, unit=min(float(problem.n) / total, 1.0))
-    rescale(pack(rough), rough, ready)
+    ready = with_null_model(rough)
     if thorough:
         return _with_largest(ready, rows)
     if len(rows.y) * problem.columns**2 < min(_CHEAP, max(_PER_SECOND * time_left(), _BUDGET)):
         with suppress(OutOfTime):
             return _with_largest(ready, rows)
+    return ready
+
+
+def with_null_model(rough: GlmProblem) -> GlmProblem:
+    """From a problem that has only guesses at that model's deviance and intercept."""
+    null, beta = GlmFitter(pack(rough), rough.total).solve(np.zeros(rough.terms, np.bool_))
+    total = float(null.deviance[0])
+    if total <= RSS_FLOOR * rough.total or null.separated[0]:
+        raise DataError("The model without terms fits the response exactly, so there is nothing to explain.")
+    start = pack(rough).sign * float(beta[-1])
+    ready = replace(rough, null_deviance=total, null_intercept=start, unit=min(float(rough.n) / total, 1.0))
+    rescale(pack(rough), rough, ready)
     return ready
 
 

@@ -1,5 +1,6 @@
 """The fit of one model by Newton's method. A result keeps no rows, so it is made before the search returns."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,9 +11,9 @@ from fastsubset._core.checks import choice
 from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem
 from fastsubset._family.problem import GlmProblem, family_of
 
-from .glm import fit_glms
 from .information import UNBOUNDED
 from .linear import Fit
+from .profile import fits_of
 
 SCALES = ("response", "link")
 _ENDLESS = 1e10  # the length given to a direction without an estimate, so that a small share of it is unbounded too
@@ -28,6 +29,7 @@ class Kept(NamedTuple):
     separated: bool
     deviance: float
     dispersion: float = 1.0
+    theta: float = math.nan
 
 
 Book = Mapping[bytes, Kept]  # by the bytes of a model's `which`
@@ -36,10 +38,10 @@ Book = Mapping[bytes, Kept]  # by the bytes of a model's `which`
 def keep_fits(problem: GlmProblem, models: Models) -> Book:
     return {
         models.which[row].tobytes(): Kept(
-            columns, coef, root, float(trace), bool(separated), float(models.deviance[row]), float(dispersion)
+            columns, coef, root, float(trace), bool(separated), float(models.deviance[row]), *map(float, own)
         )
-        for part in fit_glms(problem, models)
-        for row, columns, coef, root, trace, separated, dispersion in zip(*part, strict=True)
+        for part in fits_of(problem, models)
+        for row, columns, coef, root, trace, separated, *own in zip(*part, strict=True)
     }
 
 

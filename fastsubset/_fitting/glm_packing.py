@@ -7,6 +7,7 @@ import numpy as np
 
 from fastsubset._core.clock import check
 from fastsubset._core.problem import Floats
+from fastsubset._family.families import POISSON
 from fastsubset._family.problem import GlmProblem
 from fastsubset._family.rowwise import KernelFamily
 from fastsubset._kernels.glm.layout import FAR, GlmRows
@@ -77,27 +78,36 @@ def rescale(packed: Packed, old: GlmProblem, new: GlmProblem) -> None:
     new.memo["packed"] = packed._replace(sample=_with_scales(packed._replace(sample=sample), new), records=Records())
 
 
-def _pack(problem: GlmProblem) -> Packed:
+def repack(packed: Packed, problem: GlmProblem) -> Packed:
+    """For a problem that differs in its family. The two share their columns. A θ yet to be fitted is infinite."""
     assert problem.rows is not None
-    X, rows, p = problem.rows.X, problem.family.recast(problem.rows), problem.columns
-    family, n, stride = rows.family, len(rows.y), round_up(len(rows.y))
-    block = aligned((p + 10) * stride).reshape(p + 10, stride)
-    values, (y, weight, trials, offset, saturated, count, link, low, high) = block[: p + 1], block[p + 1 :]
-    # Unlike a mean, a median is not drawn to an outlier, and it keeps the zeros of a rare indicator exact.
-    sampled = X[:: max(n // _SAMPLED_ROWS, 1)]
-    centres = np.partition(sampled, len(sampled) // 2, axis=0)[len(sampled) // 2] * problem.intercept
-    scales = problem.scales[:p] / np.sqrt(problem.weight_sum)
-    values[p, :n], y[:n], offset[:n], saturated[:n] = 1.0, rows.y, rows.offset, family.conjugate(rows.y)
+    rows, (n, stride) = problem.family.at(np.inf).recast(problem.rows), (packed.sample.n, packed.sample.stride)
+    family, block = rows.family, aligned(9 * stride).reshape(9, stride)
+    y, weight, trials, offset, saturated, count, link, low, high = block
+    y[:n], offset[:n], saturated[:n] = rows.y, rows.offset, family.conjugate(rows.y)
     weight[:n], trials[:n] = rows.weights * problem.rows.frequencies / problem.total, rows.weights
     count[:n], (low[:], high[:]) = rows.counted, family.reach(y)
     count[count < np.exp(-FAR)] = 0.0
     link[count > 0] = family.predictor(count[count > 0])
-    owner = np.append(np.repeat(np.arange(problem.terms), np.diff(problem.starts)), problem.terms)
-    shape = family.code, n, stride, p, bool(problem.intercept)
-    sample = GlmRows._make([*shape, *[0.0] * 8, values.reshape(-1), owner, *block[p + 1 :], family.series])
-    terms, columns = pack_terms(problem), pack_columns(problem)
-    packed = Packed(terms, columns, sample, centres, scales, Records(), Uncopied(X), family, rows.sign)
+    shape = family.code, n, stride, problem.columns, bool(problem.intercept)
+    sample = GlmRows._make([*shape, *[0.0] * 8, packed.sample.values, packed.sample.owner, *block, family.series])
+    packed = packed._replace(sample=sample, records=Records(), family=family, sign=rows.sign)
     return packed._replace(sample=_with_scales(packed, problem))
+
+
+def _pack(problem: GlmProblem) -> Packed:
+    assert problem.rows is not None
+    X, n, p = problem.rows.X, len(problem.rows.y), problem.columns
+    values = aligned((p + 1) * round_up(n))
+    values.reshape(p + 1, -1)[p, :n] = 1.0
+    # Unlike a mean, a median is not drawn to an outlier, and it keeps the zeros of a rare indicator exact.
+    sampled = X[:: max(n // _SAMPLED_ROWS, 1)]
+    centres = np.partition(sampled, len(sampled) // 2, axis=0)[len(sampled) // 2] * problem.intercept
+    scales = problem.scales[:p] / np.sqrt(problem.weight_sum)
+    owner = np.append(np.repeat(np.arange(problem.terms), np.diff(problem.starts)), problem.terms)
+    bare = GlmRows._make([0] * len(GlmRows._fields))._replace(n=n, stride=round_up(n), values=values, owner=owner)
+    terms, columns = pack_terms(problem), pack_columns(problem)
+    return repack(Packed(terms, columns, bare, centres, scales, Records(), Uncopied(X), POISSON, 1.0), problem)
 
 
 def _with_scales(packed: Packed, problem: GlmProblem) -> GlmRows:

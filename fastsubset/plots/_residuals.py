@@ -56,7 +56,7 @@ def residual_panels(
     """What draws each panel, by its title."""
     used, _ = fitted_rows(model._origin, X, y, weights, frequencies, offset)
     if model._origin.family.needs_rows:
-        bins = _binned_means(model, model._origin.family, used)
+        bins = _binned_means(model, model._family, used)
         drawings = {"Calibration": partial(_calibration, *bins), "Binned residuals": partial(_binned, *bins)}
     else:
         rows = model.diagnostics(X, y, weights=weights, frequencies=frequencies, offset=offset).rows

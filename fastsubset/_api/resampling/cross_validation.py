@@ -193,7 +193,7 @@ def cross_validate(
         strangers = average_new_levels(test.X, training, blocks)
         eta, places_held = trial.predict(test.X), np.flatnonzero(held)
         forecast = FoldForecast(places_held, held[places_held], request.distribution.mean(eta + test.offset).T)
-        return verdict, (request.distribution.held_out(test, eta) / held.sum(), held.sum(), strangers, forecast)
+        return verdict, (trial.held_out(test, eta) / held.sum(), held.sum(), strangers, forecast)
 
     verdicts, extras, record = series.run(work, seed, result.proven, every=True)
     losses, held, strangers = map(np.array, zip(*(extra[:3] for extra in extras), strict=True))

@@ -107,7 +107,8 @@ def simulate(
     Pass the predictors, or a formula and a frame; no response is needed. For new predictors in each replicate, pass in
     place of the data a function that makes them from a NumPy generator. `truth` is the coefficients by label, a fitted
     model, or a slope for each column. `sigma` is the noise's standard deviation: 1, or the fitted model's. For a
-    gamma or quasi family it is the root of the dispersion. The criteria are "aic" and "bic" by default.
+    gamma or quasi family it is the root of the dispersion, and where theta is fitted, of 1 / theta. The criteria are
+    "aic" and "bic" by default.
     """
     (request, controls), seed = read_request("simulate", X, options), read_seed(seed)
     replicates = REPLICATES if replicates is None else count("replicates", replicates, 1, MAX_SEARCHES)
@@ -135,7 +136,7 @@ def simulate(
             raise Refusal(f"The data of replicate {replicate.number} cannot be drawn. {error}") from None
         trial = Trial(design, request, drawn)
         verdict = trial.by_criteria(criteria, replicate.controls)
-        return verdict, family.held_out(new, trial.predict(new.X)) / len(new.y)
+        return verdict, known.law.held_out(new, trial.predict(new.X)) / len(new.y)
 
     verdicts, losses, record = Series(request, controls, design.problem, replicates, "replicates").run(work, seed)
     which, sizes = np.array([one.which for one in verdicts]), np.array([one.size for one in verdicts])

@@ -74,11 +74,16 @@ class Trial:
 
     def predict(self, X: Floats) -> Floats:
         """Winners by rows: the linear predictor without the offset."""
-        return self._predict(X)
+        return self._forecast.predict(X)
+
+    def held_out(self, rows: Rows, eta: Floats) -> Floats:
+        """Each winner's error on these rows, from what it predicts for them."""
+        return self._request.distribution.held_out_at(self._forecast.thetas, rows, eta)
 
     def _verdict(self, found: Found, rows: Ints) -> Verdict:
         models = found.models.take(rows)
-        self._predict, degenerate = predictors(self._problem, models)
+        self._forecast = predictors(self._problem, models)
+        degenerate = self._forecast.degenerate
         return Verdict(models.which | self._design.problem.forced, models.size, bool(found.proven), degenerate)
 
 

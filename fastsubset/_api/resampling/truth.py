@@ -10,6 +10,7 @@ from fastsubset._core.checks import number
 from fastsubset._core.errors import DataError, UsageError
 from fastsubset._core.problem import Bools, Floats, Rows
 from fastsubset._family.base import Family
+from fastsubset._family.theta import reciprocal
 from fastsubset._input import Design
 from fastsubset._input.data.messages import unknown
 from fastsubset._input.data.table import read_table
@@ -26,6 +27,11 @@ class Truth(NamedTuple):
     slopes: Floats  # per design column
     which: Bools  # the terms with a slope, their margins, and the forced ones
     sigma: float
+
+    @property
+    def law(self) -> Family:
+        """The family at the true θ, if its models fit one."""
+        return self.family.at(reciprocal(self.sigma**2))
 
     def expected(self, rows: Rows) -> Rows:
         """The rows with the true mean as their response."""
@@ -46,7 +52,9 @@ def read_truth(given: Any, sigma: Any, design: Design, family: Family) -> Truth:
         if given._origin.family != family:
             settings = "".join(f", with {name}={value!r}" for name, value in given._origin.family.settings.items())
             raise UsageError(f"The true model is {given.family}. Pass family={given.family!r}{settings}.")
-        given, sigma = given.coef, given.dispersion**0.5 if sigma is None and has_sigma else sigma
+        if sigma is None and has_sigma:
+            sigma = given.theta**-0.5 if family.profiled else given.dispersion**0.5
+        given = given.coef
     if isinstance(given, Mapping) or is_from(given, "pandas", "Series"):
         places = {label: place for place, label in enumerate(columns, 1)} | (
             {"Intercept": 0} if problem.intercept else {}
@@ -62,7 +70,8 @@ def read_truth(given: Any, sigma: Any, design: Design, family: Family) -> Truth:
     which = problem.forced.copy()
     which[np.repeat(np.arange(problem.terms), np.diff(problem.starts))[coefficients[1:] != 0]] = True
     which[problem.needs[which[problem.needs[:, 0]], 1]] = True
-    return Truth(family, coefficients[0], coefficients[1:], which, 1.0 if sigma is None else number("sigma", sigma))
+    sigma = 1.0 if sigma is None else number("sigma", sigma, zero=family.profiled)
+    return Truth(family, coefficients[0], coefficients[1:], which, sigma)
 
 
 def _numbers(given: Any, count: int) -> Floats:

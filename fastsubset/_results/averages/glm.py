@@ -12,9 +12,8 @@ from fastsubset._core.findings import Covered, Drawn, Summed
 from fastsubset._core.problem import Bools, Floats, Ints, Models
 from fastsubset._criteria.quasi import inflated
 from fastsubset._family.problem import GlmProblem
-from fastsubset._fitting.glm import GlmFitter, fit_glms
 from fastsubset._fitting.glm_fit import Book, endless_part, keep_fits
-from fastsubset._fitting.glm_packing import pack
+from fastsubset._fitting.profile import fits_of, fitter_for
 from fastsubset._results.tables.result import Result
 
 from .assembly import assemble
@@ -36,12 +35,12 @@ class GlmEstimator:
 
     def estimate(self, models: Models) -> Iterator[Estimates]:
         if self.problem.rows is not None:
-            yield from (self._estimates(*part[:4], *part[5:]) for part in fit_glms(self.problem, models))
+            yield from (self._estimates(*part[:4], *part[5:7]) for part in fits_of(self.problem, models))
             return
         for size in np.unique(models.size):
             rows = np.flatnonzero(models.size == size)
             kept = [self.book[which.tobytes()] for which in models.which[rows]]
-            columns, coef, root, _, separated, _, dispersion = map(np.array, zip(*kept, strict=True))
+            columns, coef, root, _, separated, _, dispersion, _ = map(np.array, zip(*kept, strict=True))
             yield self._estimates(rows, columns, coef, root, separated, dispersion)
 
     def _estimates(
@@ -72,7 +71,7 @@ def assemble_glm(listed: Result, covered: Covered, problem: GlmProblem, label: s
 
     batches = [mixed._top._models, mixed._mixture.drawn.models]
     with suppress(OutOfTime), overtime():
-        batches.append(GlmFitter(pack(fitted), fitted.total).valid((pooled.inclusion >= HALF)[None]))
+        batches.append(fitter_for(fitted).valid((pooled.inclusion >= HALF)[None]))
     models, stored = Models.join(batches), replace(fitted, rows=None)
     book = keep_fits(fitted, models.take(first_copies(models.which)))
     origin = mixed._origin._replace(problem=stored, fits=book)

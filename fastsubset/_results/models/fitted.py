@@ -11,6 +11,7 @@ import numpy as np
 from fastsubset._core.errors import UsageError, warn
 from fastsubset._core.problem import Floats, Ints, Models
 from fastsubset._criteria import explained
+from fastsubset._family.base import Family
 from fastsubset._family.problem import has_likelihood, likelihood_of
 from fastsubset._fitting.glm_fit import on_scale
 from fastsubset._fitting.linear import Fit, LinearFit, fit_linear
@@ -71,7 +72,7 @@ class FittedModel(Traced):
 
     @property
     def theta(self) -> float:
-        """That of a negative binomial model, whose variance is mean + mean² / theta."""
+        """That of a negative binomial model, whose variance is mean + mean² / theta. If fitted, it may be inf."""
         if "theta" not in (settings := self._origin.family.settings):
             raise UsageError(f"A {self.family} model has no theta. Look at its dispersion instead.")
         return float(settings["theta"])
@@ -172,6 +173,11 @@ class FittedModel(Traced):
         status = "" if self.proven else ", not proven optimal"
         fit = f"{self._origin.family.measure_label} {figure(self.rss)}{', separated' * self.separated}"
         return f"<Model {self.formula!r}: size {self.size}, {fit}{status}>"
+
+    @property
+    def _family(self) -> Family:
+        """At this model's θ, if it fitted one."""
+        return self._origin.family.at(self.theta) if self._origin.family.profiled else self._origin.family
 
     @property
     def _error_scale(self) -> float:

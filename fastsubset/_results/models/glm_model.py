@@ -37,6 +37,10 @@ class GlmModel(Model):
         return self._problem.inflation * self._kept.dispersion
 
     @property
+    def theta(self) -> float:
+        return self._kept.theta if self._origin.family.profiled else super().theta
+
+    @property
     def sigma(self) -> float:
         raise UsageError(f"A {self.family} model has no residual standard error. Look at its deviance instead.")
 

@@ -79,7 +79,7 @@ def in_statsmodels(model: FittedModel, rows: FittedRows, index: Any, fit_options
             "This model is separated, so some coefficients are infinite and statsmodels cannot find them. "
             "Read its summary(), or choose another model."
         )
-    options, family = dict(fit_options), model._origin.family
+    options, family = dict(fit_options), model._family
     linear = not family.needs_rows
     if not linear and model.dispersion != 1 and options.get("cov_type", "nonrobust") == "nonrobust":
         options.setdefault("scale", model.dispersion)

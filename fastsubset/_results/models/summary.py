@@ -89,6 +89,7 @@ def _fit_notes(model: FittedModel) -> list[str]:
         "null_df": null_df,
         "sigma": model._error_scale,
         "shape": 1 / model.dispersion,
+        "theta": model.theta if family.profiled else math.nan,
     }
     notes = [line.format_map(facts | family.settings) for line in family.summary]
     if Ground.OVERDISPERSION in family.grounds:

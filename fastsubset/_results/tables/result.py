@@ -201,6 +201,8 @@ class Result(Listing):
         }
         errors = {f"{name}_se": r.errors for name, r in (self._ratings or {}).items() if r.errors is not None}
         columns |= {"objective": models.deviance} if origin.ridge else self._scores | errors
+        if origin.family.profiled:
+            columns["theta"] = np.array([origin.fits[row.tobytes()].theta for row in models.which])
         if origin.family.needs_rows:
             columns["separated"] = np.array([origin.fits[row.tobytes()].separated for row in models.which], np.bool_)
         return columns
@@ -262,6 +264,7 @@ def _describe(model: Model) -> dict[str, Any]:
         "formula": model.formula,
         "size": model.size,
         family.measure: model.rss,
+        **({"theta": model.theta} if family.profiled else {}),
         **({"separated": model.separated} if family.needs_rows else {}),
         "coefficients": records(coefficients),
     }

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 from fastsubset._core.problem import Floats, Models, States
+from fastsubset._family.theta import EVERY_THETA, Stretch
 from fastsubset._search.goals.by_fit import Goal, Thresholds
 
 
@@ -17,6 +18,7 @@ class Task(NamedTuple):
     base: float = 0.0
     slope: float = 0.0
     until: int = 0  # if above 0, a forward walk that may skip the models which add no free term before this one
+    stretch: Stretch = EVERY_THETA  # where models fit a θ, it may skip those whose own is outside this
 
 
 class TaskHolder(Protocol):

@@ -15,6 +15,7 @@ import numpy as np
 from fastsubset._core.errors import UsageError, warn
 from fastsubset._core.files import replace_file
 from fastsubset._core.problem import Models, States
+from fastsubset._family.theta import EVERY_THETA, Stretch
 from fastsubset._kernels.tree.layout import FREE, IN, OUT
 from fastsubset._search.engines.engine import Engine, Task
 from fastsubset._search.goals.by_fit import Goal
@@ -86,6 +87,8 @@ class Checkpoint:
         }
         if any(task.until for task in tasks):
             state["until"] = [task.until for task in tasks]
+        if any(task.stretch != EVERY_THETA for task in tasks):
+            state["theta"] = [[end if end < math.inf else None for end in task.stretch] for task in tasks]
         document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(state), "state": state}
         replace_file(self._path, json.dumps(document).encode() + b"\n", 0o600)
         self._due = time.monotonic() + max(INTERVAL, _WORK_PER_SAVE * (time.monotonic() - began))
@@ -129,6 +132,8 @@ class Checkpoint:
             tasks = [
                 self._task(text, low, high, end) for (text, low, high), end in zip(state["tasks"], ends, strict=True)
             ]
+            if "theta" in state:
+                tasks = [task._replace(stretch=_stretch(*own)) for task, own in zip(tasks, state["theta"], strict=True)]
             models = [self._task(model, self._root.low, self._root.high) for model in state["models"]]
             gap = math.inf if state["gap"] is None else float(state["gap"])
         except (ValueError, TypeError, KeyError) as error:
@@ -160,6 +165,13 @@ def _refit(engine: Engine, goal: Goal, models: list[Task]) -> None:
                 batches.append(batch)
     if batches:
         goal.accept(Models.join(batches))
+
+
+def _stretch(low: float, high: float | None) -> Stretch:
+    stretch = Stretch(float(low), math.inf if high is None else float(high))
+    if not 0 <= stretch.low < stretch.high:
+        raise ValueError("not a range of theta")
+    return stretch
 
 
 def _text(state: States) -> str:

@@ -86,8 +86,8 @@ class Crew(ABC, Generic[Hand]):
             self.assign(tasks)
             raise
 
-    def _extent(self) -> list[tuple[bytes, int, int]]:
-        return [(task.state.tobytes(), task.low, task.high) for task in self.open_tasks()]
+    def _extent(self) -> list[tuple[object, ...]]:
+        return [(task.state.tobytes(), task.low, task.high, task.stretch) for task in self.open_tasks()]
 
     def _step(self) -> None:
         if not self.workers[0].busy:
