@@ -10,6 +10,7 @@ import numpy as np
 
 from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import Bools, Floats, Rows
+from fastsubset._stored import Storable
 
 
 class Ground(Enum):
@@ -39,7 +40,7 @@ def not_whole(values: Floats, complaint: str, remedy: str) -> Fault:
 
 
 @dataclass(frozen=True)
-class Family(ABC):
+class Family(Storable, ABC):
     """A distribution of the response, with a link. Its fields are what users may set."""
 
     name: ClassVar[str]

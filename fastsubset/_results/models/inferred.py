@@ -11,7 +11,6 @@ from fastsubset._core.checks import number
 from fastsubset._core.errors import warn
 from fastsubset._core.problem import Floats
 from fastsubset._results.record.choice import Choice
-from fastsubset._results.record.origin import Traced
 from fastsubset._results.show.frames import label_index, labelled
 
 from .fitted import FittedModel
@@ -74,8 +73,8 @@ class InferredModel(FittedModel):
         p, lower, upper, _ = self._unadjusted(0.95)
         return self._frame(se=self._se, t=self._t, p=p, lower=lower, upper=upper)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Traced.__reduce__(replace(self, _choice=self._stored_choice))
+    def _as_saved(self) -> "InferredModel":
+        return replace(self, _choice=self._stored_choice)
 
     @property
     def _stored_choice(self) -> Choice | None:

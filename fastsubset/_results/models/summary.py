@@ -11,6 +11,7 @@ from fastsubset._criteria import explained
 from fastsubset._family.base import Ground
 from fastsubset._family.problem import has_likelihood, pearson_dispersion
 from fastsubset._results.show.display import Page, figure, listed
+from fastsubset._stored import Storable
 
 from .fitted import FittedModel
 from .inferred import NO_SIGMA, SIGMA_REMEDY, UNADJUSTED, InferredModel
@@ -19,7 +20,7 @@ _OVERDISPERSED = 1.5
 
 
 @dataclass(frozen=True, repr=False)
-class Summary:
+class Summary(Storable):
     """Print it, or leave it as the last value of a notebook cell."""
 
     _page: Page

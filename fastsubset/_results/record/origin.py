@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import fields
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fastsubset._core.problem import Bools, Problem
 from fastsubset._family.base import Family
 from fastsubset._family.problem import family_of
 from fastsubset._fitting.glm_fit import Book, Kept
 from fastsubset._input import Encoder
+from fastsubset._stored import Storable
 
 _CAUSES = {
     "exhaustive": "the search was cut short",
@@ -58,7 +58,7 @@ class Origin(NamedTuple):
         return [] if self.cap is None else [note]
 
 
-class Traced:
+class Traced(Storable):
     """Base of the frozen dataclasses that have an origin."""
 
     _origin: Origin
@@ -91,7 +91,3 @@ class Traced:
         """The number of rows used, counted with their frequencies."""
         n = float(self._origin.problem.n)
         return int(n) if n.is_integer() else n
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Only the fields travel. What is cached can be built again.
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]

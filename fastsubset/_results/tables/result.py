@@ -15,7 +15,7 @@ from fastsubset._criteria import CriterionLike, SelectOnly, explained, resolve
 from fastsubset._results.models.glm_model import new_model
 from fastsubset._results.models.model import Model
 from fastsubset._results.record.choice import Choice
-from fastsubset._results.record.origin import Origin, Traced
+from fastsubset._results.record.origin import Origin
 from fastsubset._results.record.ratings import Rating, Ratings, bind, columns_of, look_up, rate, unlisted_gap, usual
 from fastsubset._results.show.display import Page, listed
 from fastsubset._results.show.export import as_json, records
@@ -45,9 +45,9 @@ class Result(Listing):
     def __len__(self) -> int:
         return len(self._models.size)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def _as_saved(self) -> "Result":
         ratings = self._ratings and {name: self._storable(rating) for name, rating in self._ratings.items()}
-        return Traced.__reduce__(replace(self, _ratings=ratings))
+        return replace(self, _ratings=ratings)
 
     if not TYPE_CHECKING:  # type checkers would take every name for an attribute
 
