@@ -34,13 +34,18 @@ from fastsubset._input.features import complete_columns, has_labels, sparse_mome
 __all__ = ["BestSubsetClassifier", "BestSubsetRegressor", "BestSubsetSelector"]
 
 _FLOATS: dict[str, Any] = {"dtype": np.float64, "accept_sparse": "csr"}
-_PASSED_ON = ("min_size", "max_size", "include", "exclude", "groups", "exclusive", "method", "time_limit")
+_CONSTRAINTS = ("include", "exclude", "groups", "exclusive", "requires", "signs", "max_correlation")
+_PASSED_ON = ("min_size", "max_size", *_CONSTRAINTS, "method", "time_limit")
 
 
 class _BestSubset(BaseEstimator):
     """The parameters and the search that the estimators share."""
 
-    link: str | None = None  # of estimators that were stored without one
+    # Of estimators that were stored without them:
+    link: str | None = None
+    requires: Mapping[Any, Any] | None = None
+    signs: Mapping[Any, int] | None = None
+    max_correlation: float | None = None
 
     def __init__(
         self,
@@ -53,6 +58,9 @@ class _BestSubset(BaseEstimator):
         exclude: Any = None,
         groups: Mapping[Any, Any] | None = None,
         exclusive: Any = None,
+        requires: Mapping[Any, Any] | None = None,
+        signs: Mapping[Any, int] | None = None,
+        max_correlation: float | None = None,
         fit_intercept: bool = True,
         weighting: str = "frequencies",
         method: str = "exhaustive",
@@ -67,6 +75,9 @@ class _BestSubset(BaseEstimator):
         self.exclude = exclude
         self.groups = groups
         self.exclusive = exclusive
+        self.requires = requires
+        self.signs = signs
+        self.max_correlation = max_correlation
         self.fit_intercept = fit_intercept
         self.weighting = weighting
         self.method = method
@@ -157,6 +168,9 @@ class _AnyFamily(_BestSubset):
         exclude: Any = None,
         groups: Mapping[Any, Any] | None = None,
         exclusive: Any = None,
+        requires: Mapping[Any, Any] | None = None,
+        signs: Mapping[Any, int] | None = None,
+        max_correlation: float | None = None,
         fit_intercept: bool = True,
         weighting: str = "frequencies",
         method: str = "exhaustive",
@@ -172,6 +186,9 @@ class _AnyFamily(_BestSubset):
             exclude=exclude,
             groups=groups,
             exclusive=exclusive,
+            requires=requires,
+            signs=signs,
+            max_correlation=max_correlation,
             fit_intercept=fit_intercept,
             weighting=weighting,
             method=method,

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import partial, wraps
+from numbers import Real
 from typing import Any, TypeVar, cast
 
 from fastsubset._core.checks import choice, count, flag, number, unknown
@@ -30,6 +31,9 @@ class Options:
     groups              name -> columns that enter and leave together
     exclusive           sets of terms; a model holds at most one of each set
     hierarchy           whether an interaction needs its margins
+    requires            term -> the terms that a model must hold along with it
+    signs               coefficient -> +1 or -1; a model counts only if its own fit agrees
+    max_correlation     no model holds two numeric terms whose correlation is beyond this in size
     min_size, max_size  limits on a model's rank, without the intercept
     intercept           whether every model has one
     weights             each row's precision, or its binomial trials: an array, or a column label
@@ -52,6 +56,9 @@ class Options:
     groups: Mapping[Any, Any] | None = None
     exclusive: Any = ()
     hierarchy: bool = True
+    requires: Mapping[Any, Any] | None = None
+    signs: Mapping[Any, int] | None = None
+    max_correlation: float | None = None
     min_size: int | None = None
     max_size: int | None = None
     intercept: bool = True
@@ -93,6 +100,12 @@ def _seconds(name: str, value: Any) -> float | None:
     return None if isinstance(value, float) and value == math.inf else number(name, value, zero=True)
 
 
+def _correlation(name: str, value: Any) -> float:
+    if isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 1:
+        return float(value)
+    raise UsageError(f"{name} must be a number from 0 to 1, not {value!r}.")
+
+
 def _executor(name: str, value: Any) -> Any:
     if not callable(getattr(value, "submit", None)):
         raise UsageError(f"{name} must be a Dask client or a concurrent.futures executor, not {value!r}.")
@@ -108,6 +121,7 @@ def _path(name: str, value: Any) -> Any:
 # The options that name columns or rows are checked by the input layer, against the data.
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "hierarchy": flag,
+    "max_correlation": _correlation,
     "min_size": partial(count, least=0),
     "max_size": partial(count, least=0),
     "intercept": flag,

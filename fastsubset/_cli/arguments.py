@@ -44,8 +44,9 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 # The library's messages name its keywords.
 _KEYWORDS = re.compile(
-    r"(?<![\w'])(?:(?P<off>hierarchy|intercept)=False|(?P<long>m(?:in|ax)_size|time_limit)\b=?|(?P<set>method|top|within|family)="
-    r"|`(?P<quoted>include|exclude|exclusive|group(?=s`)|weights|frequencies|offset)s?`)"
+    r"(?<![\w'])(?:(?P<off>hierarchy|intercept)=False|(?P<long>m(?:in|ax)_size|time_limit|max_correlation)\b=?"
+    r"|(?P<set>method|top|within|family)="
+    r"|`(?P<quoted>include|exclude|exclusive|requires|signs|group(?=s`)|weights|frequencies|offset)s?`)"
 )
 
 
@@ -157,6 +158,9 @@ def _add_model(parser: ArgumentParser) -> None:
     add("--factor", **names, help="columns whose values are levels, whatever they look like")
     add("--group", action="append", default=[], metavar="LABEL=NAMES", help="terms that enter and leave together")
     add("--exclusive", **names, help="a set of terms of which a model holds at most one")
+    add("--requires", action="append", default=[], metavar="TERM=NAMES", help="terms that a model with TERM must hold")
+    add("--signs", action="append", default=[], help="that coefficients must have, as in age=+,price=-")
+    add("--max-correlation", type=float, metavar="R", help="keep apart numeric terms that correlate beyond this")
     add("--no-hierarchy", dest="hierarchy", action="store_false", help="allow an interaction without its margins")
     add("--no-intercept", dest="intercept", action="store_false", help="fit no intercept")
     add("--weights", metavar="NAME", help="the column of each row's precision, or binomial trials")

@@ -13,6 +13,8 @@ from fastsubset._input.data.messages import unknown
 from ._reader import tidy
 
 _ITEM = re.compile(r"(?:`[^`]*`|\([^)]*\)|[^,])+")  # a comma in poly(x, 2) or `a, b` does not end a name
+_NEEDS = re.compile(r"((?:`[^`]*`|\([^)]*\)|[^=`(])+)=(.+)")  # nor does the = in bs(x, df=4)
+_SIGN = re.compile(r"(?:^|(?<=,))(.+?)=\s*([-+]1?|1)\s*(?:,|$)")
 
 
 def match(name: str, columns: Collection[str]) -> str:
@@ -50,6 +52,30 @@ def groups(definitions: Iterable[str], columns: Collection[str]) -> dict[str, li
         if not (label.strip() and members):
             raise UsageError(f"--group needs a label and its terms, as in size=height,weight, not {definition!r}.")
         found.setdefault(label.strip(), []).extend(terms([members], columns))
+    return found
+
+
+def requirements(definitions: Iterable[str], columns: Collection[str]) -> dict[str, list[str]]:
+    """Each TERM=NAMES. A term that comes again needs more."""
+    found: dict[str, list[str]] = {}
+    for definition in definitions:
+        if not (parts := _NEEDS.fullmatch(definition)):
+            raise UsageError(f"--requires needs a term and those it needs, as in dose2=dose, not {definition!r}.")
+        found.setdefault(match(parts[1], columns), []).extend(terms([parts[2]], columns))
+    return found
+
+
+def signs(lists: Iterable[str], columns: Collection[str]) -> dict[str, int]:
+    """Each NAME=+ or NAME=-, in comma-separated lists. A name may itself hold commas."""
+    found: dict[str, int] = {}
+    for text in lists:
+        items = list(_SIGN.finditer(text))
+        if not items or items[-1].end() < len(text):
+            raise UsageError(f"--signs needs coefficients and their signs, as in age=+,price=-, not {text!r}.")
+        for item in items:
+            name, sign = match(item[1], columns), -1 if item[2].startswith("-") else 1
+            if found.setdefault(name, sign) != sign:
+                raise UsageError(f"--signs gives {name!r} two different signs. Keep one.")
     return found
 
 

@@ -18,6 +18,7 @@ from fastsubset._input.data.messages import listing
 from fastsubset._input.data.table import read_table
 from fastsubset._input.design.recipe import Derived, Recipe, column_recipe
 from fastsubset._input.design.sample import RowOptions
+from fastsubset._input.design.signs import belongs_to
 from fastsubset._input.design.terms import Constraints, build_terms
 
 from . import names
@@ -28,6 +29,7 @@ _PLAIN = (
     "top",
     "min_size",
     "max_size",
+    "max_correlation",
     "intercept",
     "method",
     "threads",
@@ -86,7 +88,7 @@ def read_request(args: Namespace, keep_rows: bool = False) -> Request:
                 vectors = {role: chunk[name] for role, name in roles.items()}
                 moments.update(chunk[list(recipe.effects)], chunk[recipe.response[0]], **vectors)
             options["intercept"] &= recipe.intercept
-            return Request((moments, None), options | _among(constraints, {*kept, *members})._asdict())
+            return Request((moments, None), options | _among(constraints, {*kept, *members}, header)._asdict())
         frame = pd.concat([*start, *chunks]).reindex(columns=header)  # the library does not read the unused either
     data = (args.formula, frame) if args.formula else (frame, recipe.response[0])
     predictors = list(_columns(recipe._replace(response=(), trials=None, offsets=()), header))
@@ -106,13 +108,19 @@ def _constraints(args: Namespace, header: list[str]) -> Constraints:
         groups=names.groups(args.group, header),
         exclusive=[names.terms([text], header) for text in args.exclusive],
         hierarchy=args.hierarchy,
+        requires=names.requirements(args.requires, header),
+        signs=names.signs(args.signs, header),
+        max_correlation=args.max_correlation,
     )
 
 
-def _among(constraints: Constraints, kept: set[Hashable]) -> Constraints:
+def _among(constraints: Constraints, kept: set[Hashable], header: list[str]) -> Constraints:
     """The constraints for data that no longer have the excluded columns."""
     groups = {label: [name for name in group if name in kept] for label, group in constraints.groups.items()}
+    gone = set(header) - kept
     return constraints._replace(
+        requires={name: others for name, others in constraints.requires.items() if name in kept},
+        signs={name: sign for name, sign in constraints.signs.items() if not belongs_to(name, gone)},
         exclude=(),
         groups={label: group for label, group in groups.items() if group},
         exclusive=[[name for name in rivals if name in kept] for rivals in constraints.exclusive],

@@ -14,6 +14,7 @@ States = NDArray[np.uint8]  # per term: in every model under discussion, in none
 NOISE_FACTOR = 32.0  # a column is dependent if what others leave of it is within this many times the noise involved
 RSS_FLOOR = 1e-24  # of the total sum of squares; keeps the scores of an exact fit finite
 EXACT_FIT = 2 * RSS_FLOOR  # a share of the total up to which the residuals are only rounding
+ZERO_SLOPE = 1e-10  # a standardised coefficient within this of 0 is 0, and agrees with either sign
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,14 @@ class Rows:
     weights: Floats  # precisions, or binomial trials; ones by default
     frequencies: Floats  # ones by default
     offset: Floats  # zeros by default
+
+
+class CorrelationCap(NamedTuple):
+    """What it takes to find a problem's clashes again, for other rows."""
+
+    limit: float
+    numeric: Bools  # per column of X: the cap applies to it
+    given: Ints  # the clashes that hold for any rows
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,8 @@ class Problem:
     log_weights: float  # sum of frequency times log precision
     rows: Rows | None = None
     ridge: float = 0.0  # what a ridge has added to the diagonal of the unit columns' Gram matrix, if they lacked rank
+    signs: Ints | None = None  # per column of X: +1 or -1 if a model's own fit may not give it the other sign, else 0
+    correlation: CorrelationCap | None = None  # `clashes` already holds its pairs
 
     @property
     def terms(self) -> int:

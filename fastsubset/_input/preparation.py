@@ -1,6 +1,6 @@
 """The one entry to the input layer: check the caller's data and reduce them to a problem."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,10 +8,11 @@ import numpy as np
 
 from fastsubset._core.clock import reading
 from fastsubset._core.errors import DataError, UsageError
-from fastsubset._core.problem import Bools, Floats, Problem
+from fastsubset._core.problem import Bools, CorrelationCap, Floats, Problem
 from fastsubset._family.base import Family
 from fastsubset._family.families import GAUSSIAN, read_family
 
+from .correlation import kept_apart, numeric_columns
 from .data.limits import check_columns
 from .data.matrix import Matrix
 from .data.messages import listing
@@ -22,6 +23,7 @@ from .design.factors import seen_factors
 from .design.layout import Layout, plan_layout
 from .design.recipe import Effect, Recipe, column_recipe
 from .design.sample import Dropped, RowOptions, Sample, read_sample, split_columns
+from .design.signs import read_signs
 from .design.terms import Constraints, TermPlan, build_terms
 from .reduce.moments import Moments, State
 from .reduce.reduction import EPS, Reduction, reduce_rows
@@ -51,6 +53,9 @@ def prepare(
     groups: Any = None,
     exclusive: Any = (),
     hierarchy: bool = True,
+    requires: Any = None,
+    signs: Any = None,
+    max_correlation: float | None = None,
     intercept: bool = True,
     weights: Any = None,
     frequencies: Any = None,
@@ -60,7 +65,7 @@ def prepare(
 ) -> Design:
     """Reduce X and y, a formula and a frame, or moments. Warns once if rows have missing values."""
     family = read_family(family)
-    constraints = Constraints(include, exclude, groups, exclusive, hierarchy)
+    constraints = Constraints(include, exclude, groups, exclusive, hierarchy, requires, signs, max_correlation)
     options = RowOptions(weights, frequencies, offset)
     with reading():
         if not isinstance(first, Moments):
@@ -93,6 +98,7 @@ def _from_rows(
     matrix = Matrix([*pieces, _target(sample, family, recipe.intercept)[:, None]], table.n, sample.kept)
     reduction = reduce_rows(matrix, sample.total_weights, recipe.intercept)
     problem = _problem(reduction, terms, encoder, _RowCounts(matrix.n, sample.n, sample.log_weights))
+    problem = _constrained(problem, constraints, encoder, lambda: reduce_rows(matrix, sample.total_weights, True))
     if keep_rows or family.needs_rows:
         problem = replace(problem, rows=sample.rows(Matrix(pieces, table.n, sample.kept)))
     sample.dropped.warn()
@@ -134,8 +140,24 @@ def _from_moments(state: State, constraints: Constraints, intercept: bool) -> De
     encoder = build_encoder(state.source, recipe, terms.members, layout)
     totals = _RowCounts(state.rows, state.n, state.log_weights, state.noise)
     problem = _problem(state.reduce(layout, intercept), terms, encoder, totals)
+    problem = _constrained(problem, constraints, encoder, lambda: state.reduce(layout, True))
     state.dropped.warn()
     return Design(problem, encoder)
+
+
+def _constrained(problem: Problem, given: Constraints, encoder: Encoder, centred: Callable[[], Reduction]) -> Problem:
+    """With the constraints that are on columns, rather than on terms."""
+    if given.signs is not None:
+        problem = replace(problem, signs=read_signs(given.signs, encoder))
+    if given.max_correlation is None:
+        return problem
+    cap = CorrelationCap(given.max_correlation, numeric_columns(encoder.layout), problem.clashes)
+    return under_cap(problem, cap, centred)
+
+
+def under_cap(problem: Problem, cap: CorrelationCap, centred: Callable[[], Reduction]) -> Problem:
+    """Without an intercept the problem's factor does not give correlations, so the rows are reduced again."""
+    return kept_apart(problem, cap, problem.factor if problem.intercept else unit_columns(centred(), 0).factor)
 
 
 def _in_design_order(recipe: Recipe, terms: TermPlan) -> dict[Hashable, Effect]:

@@ -16,7 +16,7 @@ from .data.values import all_finite, is_from, to_series
 from .design.encoder import Encoder
 from .design.recipe import Derived, Variable, read_variable
 from .design.sample import Predictors, is_label
-from .preparation import unit_columns
+from .preparation import under_cap, unit_columns
 from .reduce.reduction import EPS, reduce_rows
 
 _PER_PATTERN = 20  # numbers that are copied in the time that Python takes over a row
@@ -29,7 +29,7 @@ def recount(problem: Problem, rows: Rows, frequencies: Floats) -> Problem:
     weights = rows.weights[kept]
     reduction = reduce_rows(matrix, weights * frequencies[kept], problem.intercept)
     columns = unit_columns(reduction, len(kept))
-    return Problem(
+    again = Problem(
         starts=problem.starts,
         forced=problem.forced,
         needs=problem.needs,
@@ -42,7 +42,11 @@ def recount(problem: Problem, rows: Rows, frequencies: Floats) -> Problem:
         scales=columns.scales,
         weight_sum=reduction.weight,
         log_weights=float(frequencies[kept] @ np.log(weights)),
+        signs=problem.signs,
     )
+    if problem.correlation is None:
+        return again
+    return under_cap(again, problem.correlation, lambda: reduce_rows(matrix, weights * frequencies[kept], True))
 
 
 def counted(rows: Rows, frequencies: Floats) -> Rows:

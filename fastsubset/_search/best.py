@@ -16,6 +16,7 @@ from fastsubset._kernels.warmup import compiling, may_run_plain
 from .engines.engine import Engine
 from .engines.glm import GlmEngine, compile_glm
 from .engines.linear import LinearEngine, node_work, with_ridge
+from .engines.signed import under_signs
 from .found import offer_forced
 from .goals.by_fit import BestByRules, BestBySize, Goal
 from .heuristics.stepwise import offer_forward
@@ -100,7 +101,8 @@ def _conclude(models: Models, outcome: Outcome) -> Found:
 
 
 def engine_for(problem: Problem, sizes: range) -> Engine:
-    return GlmEngine(problem, sizes) if isinstance(problem, GlmProblem) else LinearEngine(problem, sizes)
+    engine = GlmEngine(problem, sizes) if isinstance(problem, GlmProblem) else LinearEngine(problem, sizes)
+    return under_signs(problem, engine)
 
 
 def is_small(problem: Problem) -> bool:

@@ -6,6 +6,7 @@ from fastsubset._core.clock import OutOfTime, overtime
 from fastsubset._core.problem import Models, Problem
 from fastsubset._fitting.dispatch import fit_single
 from fastsubset._fitting.packing import fixed_terms
+from fastsubset._fitting.signs import with_right_signs
 
 from .goals.by_fit import Goal
 
@@ -20,4 +21,4 @@ def offer_forced(problem: Problem, sizes: range, goal: Goal) -> None:
     with suppress(OutOfTime), overtime():
         model = forced_model(problem)
         if model.size[0] in sizes and not model.which[0, problem.clashes].all(axis=1).any():
-            goal.accept(model)
+            goal.accept(with_right_signs(problem, model))

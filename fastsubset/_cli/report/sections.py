@@ -31,10 +31,10 @@ _RIVALS, _MOST_ROWS, _OPEN_ROWS = 10, 1000, 15
 _VALIDATING = 60.0  # seconds, unless there is a --time-limit
 _RIVALS_KEY = "Each is delta behind the winner, to which it adds (+) or from which it drops (−) the terms shown."
 # The options that change the answer.
-_LISTS = ("criterion", "include", "exclude", "factor", "group", "exclusive", "missing")
+_LISTS = ("criterion", "include", "exclude", "factor", "group", "exclusive", "requires", "signs", "missing")
 _VALUES = (
     *("sheet", "header_row", "decimal", "weights", "frequencies", "offset", "min_size", "max_size", "top"),
-    *("ridge", "method", "within", "seed", "tolerance", "time_limit"),
+    *("max_correlation", "ridge", "method", "within", "seed", "tolerance", "time_limit"),
 )
 
 

@@ -1,7 +1,7 @@
 """From effects and the caller's constraints to the terms that enter or leave a model whole."""
 
 import itertools
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from fastsubset._core.problem import Bools, Ints
 from fastsubset._input.data.limits import MAX_CLASHES
 from fastsubset._input.data.messages import listing, unknown
 
+from .links import Needs, as_pairs, close_needs, dependents_of, refuse_impossible
 from .recipe import Effect, Recipe, quote
 
 Members = dict[Hashable, tuple[Hashable, ...]]  # each term's label, and the labels of its effects
@@ -25,6 +26,9 @@ class Constraints(NamedTuple):
     groups: Any = None
     exclusive: Any = ()
     hierarchy: bool = True
+    requires: Any = None
+    signs: Any = None
+    max_correlation: float | None = None
 
 
 class TermPlan(NamedTuple):
@@ -44,12 +48,12 @@ def build_terms(recipe: Recipe, constraints: Constraints) -> TermPlan:
     for label in included:
         if excluded.issuperset(names.expand([label])):
             raise UsageError(f"{label!r} is in both `include` and `exclude`. Remove it from one of them.")
-    excluded.update([label for label, below in margins.items() if not excluded.isdisjoint(below)])
+    requires = names.find_needs(constraints.requires, excluded)
+    excluded |= dependents_of(excluded, margins, requires)
     for label in included:
         if excluded.issuperset(names.expand([label])):
-            raise UsageError(
-                f"`include` holds {label!r}, which needs a term in `exclude`. Change one, or pass hierarchy=False."
-            )
+            remedy = "change `requires`" if requires else "pass hierarchy=False"
+            raise UsageError(f"`include` holds {label!r}, which needs a term in `exclude`. Change one, or {remedy}.")
 
     members: Members = {}
     if names.owners or excluded:
@@ -61,20 +65,24 @@ def build_terms(recipe: Recipe, constraints: Constraints) -> TermPlan:
         members.update(zip(recipe.effects, zip(recipe.effects, strict=True), strict=True))
     forced = np.zeros(len(members), dtype=bool)
     sets = names.find_sets(constraints.exclusive)
-    if not (included or margins or sets):
-        return TermPlan(members, forced, _pairs([]), _pairs([]), {})
+    if not (included or margins or sets or requires):
+        return TermPlan(members, forced, as_pairs([]), as_pairs([]), {})
 
     position = {name: j for j, (term, effects) in enumerate(members.items()) for name in (term, *effects)}
-    needs = _needs(margins, position, members)
+    needs = close_needs(margins, requires, position, list(members))
     forced[[position[label] for label in included]] = True
     forced[needs[forced[needs[:, 0]], 1]] = True
     clashes = _clashes([{label: position[label] for label in labels if label in position} for labels in sets])
     for pair in clashes[forced[clashes].all(axis=1)]:
         both = " and ".join(repr(list(members)[j]) for j in pair)
         raise UsageError(f"`include` puts {both} in every model, but `exclusive` allows only one of them.")
-    if included and not constraints.hierarchy:
-        held = {label for label, j in position.items() if forced[j]}
-        margins = {label: [m for m in below if m in held] for label, below in _margins(recipe.effects).items()}
+    refuse_impossible([position[label] for label in requires if label in position], needs, clashes, list(members))
+    if (included or requires) and not constraints.hierarchy:
+        held, linked = {label for label, j in position.items() if forced[j]}, set(map(tuple, needs.tolist()))
+        margins = {
+            label: [m for m in below if m in held or (position.get(label), position.get(m)) in linked]
+            for label, below in _margins(recipe.effects).items()
+        }
     return TermPlan(members, forced, needs, clashes, margins)
 
 
@@ -116,6 +124,23 @@ class _Names:
             sets = [sets]
         return [self.find(names, "exclusive") for names in sets]
 
+    def find_needs(self, given: Any, excluded: set[Hashable]) -> Needs:
+        """`requires`, between effects. A group stands for its members that are not `excluded`, if it has any."""
+        if given is None:
+            return {}
+        if not isinstance(given, Mapping):
+            raise UsageError('`requires` must map each term to those that it needs, as in {"I(x**2)": ["x"]}.')
+        needs: dict[Hashable, list[Hashable]] = {}
+        for name, others in given.items():
+            label, labels = self._find_one(name, "requires"), self.find(others, "requires")
+            if label in labels:
+                raise UsageError(f"By `requires`, {label!r} needs itself, in a circle. Remove it from its own list.")
+            wholes = [self.expand([other]) for other in labels]
+            below = [effect for whole in wholes for effect in [e for e in whole if e not in excluded] or whole]
+            for effect in self.expand([label]):
+                needs.setdefault(effect, []).extend(below)
+        return needs
+
     def expand(self, labels: Iterable[Hashable]) -> list[Hashable]:
         return [effect for label in labels for effect in self.groups.get(label, [label])]
 
@@ -133,14 +158,14 @@ class _Names:
             return name
         if isinstance(name, str):
             for label, effect in self.effects.items():
-                if isinstance(label, str) and _spelling(name) == _spelling(":".join(map(quote, effect))):
+                if isinstance(label, str) and spelling(name) == spelling(":".join(map(quote, effect))):
                     return label
         raise unknown(name, [*self.effects, *self.groups], f"`{option}` names {name!r}, which is not a term.")
 
 
-def _spelling(text: str) -> list[str]:
+def spelling(text: str) -> tuple[str, ...]:
     """What is left of a formula's term without its spacing, its quoting and the order of its variables."""
-    return sorted("".join(text.replace("`", "").replace("^", "**").replace('"', "'").split()).split(":"))
+    return tuple(sorted("".join(text.replace("`", "").replace("^", "**").replace('"', "'").split()).split(":")))
 
 
 def _margins(effects: dict[Hashable, Effect]) -> Margins:
@@ -156,23 +181,6 @@ def _margins(effects: dict[Hashable, Effect]) -> Margins:
     return {label: [labels[s] for s in below(variables)] for variables, label in labels.items() if len(variables) > 1}
 
 
-def _needs(margins: Margins, position: dict[Hashable, int], members: Members) -> Ints:
-    labels = list(members)
-    needs: dict[int, set[int]] = {}
-    for label, below in margins.items():
-        if label in position:
-            needs.setdefault(position[label], set()).update(position[margin] for margin in below)
-    # Margins are transitive, but a chain that passes through a group is not: close over each group (Warshall).
-    for group in [j for j in needs if len(members[labels[j]]) > 1]:
-        for term, below_term in needs.items():
-            if term != group and group in below_term:
-                if term in needs[group]:
-                    cycle = listing([labels[term], labels[group]])
-                    raise UsageError(f"Under the hierarchy, {cycle} each need the other. Put them in one group.")
-                below_term |= needs[group]
-    return _pairs([(i, j) for i in sorted(needs) for j in sorted(needs[i] - {i})])
-
-
 def _clashes(sets: list[dict[Hashable, int]]) -> Ints:
     for terms in sets:
         if len(set(terms.values())) < len(terms):
@@ -180,8 +188,4 @@ def _clashes(sets: list[dict[Hashable, int]]) -> Ints:
     count = sum(len(terms) * (len(terms) - 1) // 2 for terms in sets)
     if count > MAX_CLASHES:
         raise UsageError(f"`exclusive` rules out {count:,} pairs, and the limit is {MAX_CLASHES:,}. Use smaller sets.")
-    return _pairs(sorted({pair for terms in sets for pair in itertools.combinations(sorted(terms.values()), 2)}))
-
-
-def _pairs(pairs: Collection[tuple[int, int]]) -> Ints:
-    return np.array(pairs, dtype=np.int64).reshape(-1, 2)
+    return as_pairs(sorted({pair for terms in sets for pair in itertools.combinations(sorted(terms.values()), 2)}))

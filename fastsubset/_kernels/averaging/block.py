@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastsubset._core.problem import RSS_FLOOR
+from fastsubset._core.problem import RSS_FLOOR, ZERO_SLOPE
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, below, dot, load, store, subtract, total, zeros
 from fastsubset._kernels.runtime.maths import clear
@@ -68,6 +68,19 @@ def factorise(terms: Terms, columns: Columns, factor: Reflections, block: Block,
         if fixed == held:  # otherwise the check has overwritten the QR
             break
     return fixed
+
+
+@kernel
+def has_wrong_sign(columns: Columns, factor: Reflections, weighting: Weighting, rank: int) -> bool:
+    """Of the model whose QR, of this rank, has just been made."""
+    count = rank
+    while factor.owner[count] >= 0:
+        count += 1
+    qr.solve(columns, factor, count, 0, rank)
+    wrong = False
+    for row in range(rank):
+        wrong |= weighting.signs[factor.source[factor.basis[row]]] * factor.solution[row] < -ZERO_SLOPE
+    return wrong
 
 
 @inline

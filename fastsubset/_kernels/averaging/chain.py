@@ -8,7 +8,7 @@ from fastsubset._kernels.runtime.memory import at, copy, halted, pointers
 from fastsubset._kernels.tree.layout import Columns, Reflections, Terms
 from fastsubset._kernels.tree.sweep import sweep_column
 
-from .block import fit_cost, fit_one
+from .block import factorise, fit_cost, fit_one, has_wrong_sign
 from .elementary import uniform
 from .layout import NEVER, Atlas, Block, Chain, Draws, Screen, Swept, Weighting
 from .moves import accept, flip, is_allowed, propose, redraw
@@ -88,6 +88,10 @@ def _move(
                 size = block.size[0]
                 new = _log_weight(weighting, size, new_held, block.length[0] ** 2) if valid else NEVER
                 status.work += 2.0 * fit_cost(terms, columns, size)
+            if new > bar and weighting.signed:
+                size = factorise(terms, columns, factor, block, chain.which, 0)
+                new = NEVER if size < 0 or has_wrong_sign(columns, factor, weighting, size) else new
+                status.work += fit_cost(terms, columns, size)
         if not new > bar:
             flip(chain, count)
             continue

@@ -52,6 +52,8 @@ class Weighting(NamedTuple):
     by_terms: bool  # if not, `prior` is all 0
     prior: Pointer  # per number of terms held, with room for a tail's lanes beyond the last
     amplification: float  # the most by which a shortcut may multiply the rounding error of an RSS
+    signed: bool  # if not, `signs` is all 0
+    signs: Pointer  # per column: a model has no weight if its coefficient there has the other sign
 
 
 class Sums(NamedTuple):

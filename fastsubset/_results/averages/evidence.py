@@ -11,6 +11,7 @@ from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import Bools
 from fastsubset._criteria import BIC, BaseCriterion, GPrior
 from fastsubset._fitting.rank import fit_models
+from fastsubset._fitting.signs import with_right_signs
 from fastsubset._input.data.messages import unknown
 from fastsubset._results.models.glm_model import new_model
 from fastsubset._results.models.model import Model
@@ -29,9 +30,12 @@ def model_of(table: Result, which: Bools, role: str = "The model") -> Model:
     spare = problem.n - models.size[0] - problem.intercept
     faults = {
         "lacks a term of `include`": (problem.forced & ~which).any(),
-        "has an interaction without its margins": orphans.any(),
+        "has an interaction without its margins, or a term without one that it requires": orphans.any(),
         "has terms that exclude each other": which[problem.clashes].all(axis=1).any(),
         "has a term that adds nothing to its others": not valid[0],
+        "has a coefficient of the wrong sign": not (
+            origin.family.needs_rows or with_right_signs(problem, models)[1].size
+        ),
         "leaves no residual degree of freedom": spare <= 0 < origin.family.extra_parameters,
     }
     for fault, present in faults.items():

@@ -112,7 +112,8 @@ class _WithoutForced(Projection):
 
 def project(target: Target) -> Projection:
     problem, widths = target.problem, np.diff(target.problem.starts)
-    if widths[problem.forced].sum() >= FEWEST and problem.free.any():
+    signed = problem.signs is not None and problem.signs[np.repeat(problem.forced, widths)].any()
+    if widths[problem.forced].sum() >= FEWEST and problem.free.any() and not signed:
         with suppress(OutOfTime), limit(time_left() / 2):
             refuse_idle_forced(problem)
             if widths[taken := _separable(problem)].sum() >= FEWEST:
@@ -165,6 +166,7 @@ def _remove(problem: Problem, taken: Bools, kept: Bools) -> tuple[_Fit, Problem]
         forced=problem.forced[kept],
         needs=place[problem.needs[kept[problem.needs].all(axis=1)]],
         clashes=place[problem.clashes[kept[problem.clashes].all(axis=1)]],
+        signs=None if problem.signs is None else problem.signs[others],
         n=problem.n - fixed,
         means=problem.means[order[fixed:]],
         scales=problem.scales[order[fixed:]] * lengths,

@@ -32,6 +32,7 @@ from .walker import LinearWalker
 from .windows import SET_LIMIT, ByRss, find_window, too_many, without_supersets
 
 FULL_SUM = 2**30  # models up to which they are all summed by default
+SIGNED_SUM = 2**21  # the same with signs, for which each model is fitted alone
 HOPELESS = 2**48  # and beyond which no machine would sum them in a day
 DAY = 86_400.0
 _KNOWN = 10  # best models that the chains are told of
@@ -96,7 +97,8 @@ def weigh_all(target: Target, top: int, sampling: Sampling, controls: Controls) 
             "checkpoint, or choose a window, such as within='occam'."
         )
     count = count_models(target.problem, target.sizes)
-    too_long = count > FULL_SUM or pooling_time(target.problem) > max(time_left() / 2, GRACE)
+    most = FULL_SUM if target.problem.signs is None else SIGNED_SUM
+    too_long = count > most or pooling_time(target.problem) > max(time_left() / 2, GRACE)
     sampled = too_long if sampling.wanted is None else sampling.wanted
     if not sampled and count > HOPELESS and controls.time_limit is None:
         raise _too_long(f"There are about {count:.2g} models, and their sum would not end")

@@ -52,7 +52,9 @@ class Target(NamedTuple):
             prior[problem.forced.sum() :][: len(surcharge.penalty)] = -surcharge.penalty / 2
         power, shift = float(self.rule.scale / 2), float(self.rule.shift / problem.total)
         amplification = min(self.amplification, _MOST_AMPLIFICATION)
-        return Weighting(power, shift, level, 1 / self.shrinkage.divisor, surcharge is not None, prior, amplification)
+        signs = np.zeros(problem.columns) if problem.signs is None else problem.signs.astype(float)
+        spread, by_terms = 1 / self.shrinkage.divisor, surcharge is not None
+        return Weighting(power, shift, level, spread, by_terms, prior, amplification, bool(signs.any()), signs)
 
     def score(self, log_weight: float) -> float:
         """The score of a model that has this log weight in the kernels."""

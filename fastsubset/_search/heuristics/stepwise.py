@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from fastsubset._core.clock import OutOfTime, check, limit, time_left
+from fastsubset._core.clock import OutOfTime, check, limit, overtime, time_left
 from fastsubset._core.findings import Found, Path
 from fastsubset._core.problem import RSS_FLOOR, Bools, Floats, Ints, Models, Problem
 from fastsubset._criteria import Rule, scores_of
@@ -15,6 +15,7 @@ from fastsubset._criteria.ties import order_models
 from fastsubset._family.problem import likelihood_of
 from fastsubset._fitting.packing import fixed_terms
 from fastsubset._fitting.rank import fit_alone, least_rss, refuse_idle_forced
+from fastsubset._fitting.signs import SignJudge, with_right_signs
 from fastsubset._search.found import forced_model
 from fastsubset._search.goals.by_fit import Goal
 from fastsubset._search.run.stopping import Stoppable
@@ -51,6 +52,7 @@ class Walk:
             self._model.toggle(term)
         # A term that would leave the model invalid stays barred until something is dropped.
         self._barred = np.zeros(problem.terms, dtype=np.bool_)
+        self._judge = None if problem.signs is None else SignJudge(problem)
         self.steps = steps
         self._record(-1)
 
@@ -63,18 +65,33 @@ class Walk:
         return self._model.deviance
 
     def fill(self) -> None:
-        """Go forward as far as possible, and start there: at the model of all the terms, if that one is allowed."""
-        most = size_range(self._problem, None, None)[-1]
-        while self.step(self.slope(range(most + 1)), add=True):
+        """Go forward as far as possible, and start there: at the model of all the terms, if that one is allowed.
+
+        Signs count only at the top, where terms leave again until none is wrong.
+        """
+        sizes = size_range(self._problem, None, None)
+        while self.step(self.slope(sizes), add=True, signed=False):
             self.steps[:] = [(*self.steps[-1][:3], -1)]
+        needs = self._problem.needs
+        while (wrong := self.opposed()).any():  # the cheapest of those and their dependents goes; failing that, any
+            wrong[needs[wrong[needs[:, 1]], 0]] = True
+            if not any(self.step(self.slope(sizes), drop=among, signed=False) for among in (wrong, True)):
+                break
+            self.steps[:] = [(*self.steps[-1][:3], -1)]
+
+    def opposed(self) -> Bools:
+        """The terms with a coefficient of the wrong sign."""
+        if self._judge is None:
+            return np.zeros(self._problem.terms, np.bool_)
+        return self._judge.opposed(Models(self._model.held[None], np.array([self.size]), np.array([self.deviance])))[0]
 
     def slope(self, sizes: range) -> Cost:
         """The change in RSS for each column moved, for moves that end at one of the sizes."""
         rss, size = self.deviance, self.size
         return lambda new, to: np.where(_within(to, sizes), (new - rss) / np.abs(to - size).clip(1), np.inf)
 
-    def step(self, cost: Cost, *, add: bool = False, drop: bool = False) -> bool:
-        """Make the cheapest move, if there is one."""
+    def step(self, cost: Cost, *, add: bool = False, drop: bool | Bools = False, signed: bool = True) -> bool:
+        """Make the cheapest move, if there is one. If `signed`, it has to end at a model with the right signs."""
         if not time_left():
             return False
         model = self._model
@@ -99,6 +116,8 @@ class Walk:
             self._barred[term] = model.held[term] and not valid
             if not valid or model.size == before or cost(rss, size)[pick] == np.inf:
                 size[pick] = before  # out of the running
+            elif signed and self._judge is not None and self.opposed().any():
+                size[pick] = before
             elif foreseen or term in tried:
                 self._barred &= model.held[term]
                 self._record(term)
@@ -107,7 +126,7 @@ class Walk:
             model.toggle(term)
         return False
 
-    def _movable(self, add: bool, drop: bool) -> Ints:
+    def _movable(self, add: bool, drop: bool | Bools) -> Ints:
         held, needs, clashes = self._model.held, self._problem.needs, self._problem.clashes
         movable = np.where(held, drop, add) & ~self._fixed & ~self._barred
         movable[needs[~held[needs[:, 1]], 0]] = False
@@ -175,7 +194,8 @@ def _descend(walk: Walk, rule: Rule, sizes: range, *, add: bool, drop: bool) -> 
         return rule.score(rss, size) + rule.surcharge.at(count.clip(0, len(rule.surcharge.penalty) - 1), size)
 
     def score() -> float:
-        return after(np.array([walk.deviance]), np.array([walk.size]))[0] if walk.size in sizes else math.inf
+        counts = walk.size in sizes and not walk.opposed().any()
+        return after(np.array([walk.deviance]), np.array([walk.size]))[0] if counts else math.inf
 
     def cost(current: float, held: int, rss: Floats, size: Ints) -> Floats:
         # A larger model must be better by more than rounding.
@@ -246,7 +266,9 @@ def _within(size: Ints, sizes: range) -> Bools:
 def _visited(problem: Problem, path: Path, sizes: range) -> Models:
     """Those of these sizes. A backward walk that was cut above them all gives the forced terms."""
     models = _distinct(path.models, sizes)
-    return models if len(models.size) or time_left() else _distinct(forced_model(problem), sizes)
+    models = models if len(models.size) or time_left() else _distinct(forced_model(problem), sizes)
+    with overtime():
+        return with_right_signs(problem, models)  # the start may have a wrong one
 
 
 def _distinct(models: Models, sizes: range) -> Models:

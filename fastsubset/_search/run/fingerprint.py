@@ -36,6 +36,7 @@ def fingerprint(subject: Subject, sizes: range, top: int) -> dict[str, Any]:
         "data": _data(problem),
         "terms": _digest(problem.starts),
         "constraints": _digest(np.flatnonzero(problem.forced), _pairs(problem.needs), _pairs(np.sort(problem.clashes))),
+        "signs": None if problem.signs is None else _digest(problem.signs),
         "intercept": bool(problem.intercept),
         "sizes": [sizes[0], sizes[-1]],
         "top": int(top),

@@ -1,0 +1,44 @@
+"""Whether a model's own fit gives its coefficients the signs that the problem asks for."""
+
+import numpy as np
+
+from fastsubset._core.problem import ZERO_SLOPE, Bools, Floats, Models, Problem
+from fastsubset._family.problem import GlmProblem
+
+from .glm import fit_glms
+from .rank import Fitter
+
+
+class SignJudge:
+    """Each thread needs its own."""
+
+    def __init__(self, problem: Problem) -> None:
+        assert problem.signs is not None
+        self._problem, self._signs, self.fitter = problem, problem.signs, Fitter.of(problem)
+        self._owner = np.repeat(np.arange(problem.terms), np.diff(problem.starts))
+        self.signed = np.isin(np.arange(problem.terms), self._owner[problem.signs != 0])  # per term
+
+    def slopes(self, models: Models) -> Floats:
+        """Models by columns: the standardised coefficients, or 0 where a column is absent or aliased."""
+        problem = self._problem
+        if not isinstance(problem, GlmProblem):
+            return self.fitter.slopes(models.which)
+        slopes = np.zeros((len(models.size), problem.columns))
+        for part in fit_glms(problem, models):
+            slopes[part.rows[:, None], part.columns] = part.coef[:, 1:] / problem.weight_sum**0.5
+        return slopes
+
+    def opposed(self, models: Models) -> Bools:
+        """Models by terms: the term has a coefficient of the wrong sign there."""
+        opposed, rows = np.zeros(models.which.shape, np.bool_), np.flatnonzero(models.which[:, self.signed].any(axis=1))
+        if len(rows):
+            wrong, columns = np.nonzero(self.slopes(models.take(rows)) * self._signs < -ZERO_SLOPE)
+            opposed[rows[wrong], self._owner[columns]] = True
+        return opposed
+
+    def agreeing(self, models: Models) -> Models:
+        return models.take(np.flatnonzero(~self.opposed(models).any(axis=1)))
+
+
+def with_right_signs(problem: Problem, models: Models) -> Models:
+    return models if problem.signs is None else SignJudge(problem).agreeing(models)
