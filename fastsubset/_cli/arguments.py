@@ -196,6 +196,7 @@ def _add_output(parser: ArgumentParser) -> None:
     output = parser.add_argument_group("output")
     report = "also write a web page with plots; with --criterion, --top is then 10"
     output.add_argument("--report", metavar="FILE.html", help=report)
+    output.add_argument("--exponentiate", action="store_true", help="show odds, rate or hazard ratios in summaries")
     add = output.add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="print the table and the winner as JSON")
     add("--csv", action="store_true", help="print the table as CSV")

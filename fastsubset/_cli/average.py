@@ -19,4 +19,8 @@ def run(args: Namespace) -> None:
     request = read_request(Namespace(**vars(args) | {"method": None}), keep_rows=criterion.needs_rows)
     request.options["method"] = args.method  # an average has methods of its own
     compilation.announce()
-    answer(lambda: request.call(fs.average, criterion=criteria, **own), lambda _: [], request, args)
+
+    def ratios(mixed: "fs.Average") -> list[str]:
+        return [str(mixed.summary(exponentiate=True))] if args.exponentiate else []
+
+    answer(lambda: request.call(fs.average, criterion=criteria, **own), ratios, request, args)

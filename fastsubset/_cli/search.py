@@ -61,4 +61,7 @@ def _winners(found: "fs.Result", args: Namespace) -> list[str]:
     for name in found.criteria if args.criterion else found.criteria[:1]:
         with suppress(UsageError):  # it is infinite on every model
             chosen.setdefault(found.best(name).terms, []).append(name)
-    return [f"Best by {', '.join(names)}: {found.best(names[0]).summary()}" for names in chosen.values()]
+    ratios = args.exponentiate
+    return [
+        f"Best by {', '.join(names)}: {found.best(names[0]).summary(exponentiate=ratios)}" for names in chosen.values()
+    ]

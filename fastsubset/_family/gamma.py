@@ -28,6 +28,10 @@ class Gamma(RowFamily):
     degeneracy = "fits the rows exactly"
     summary = (*RowFamily.summary, "Shape {shape:.4g}, by maximum likelihood")
 
+    @property
+    def ratio(self) -> str:
+        return "mean ratio"
+
     def faults(self, y: Floats, whole: bool) -> Iterator[Fault]:
         remedy = "Give positive amounts, or use family='quasipoisson', which allows zeros."
         yield Fault(y <= 0, "The gamma response is not above 0", remedy)

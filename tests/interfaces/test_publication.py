@@ -50,12 +50,22 @@ def test_an_averages_intervals_cut_the_tails_of_the_mixture():
     assert tuple(fs.average(X, y).intervals(0.5).loc["d"]) == (0, 0)
 
 
-def test_an_average_gives_ratios():
-    mixed = fs.average(X, event, family="binomial")
-    np.testing.assert_allclose(mixed.intervals(exponentiate=True), np.exp(mixed.intervals()))
-    text = str(mixed.summary(exponentiate=True))
-    assert "odds ratio" in text
-    assert f"{np.exp(mixed.coef['a']):.6g}" in text
+@pytest.mark.parametrize(("family", "name"), [("binomial", "odds ratio"), ("poisson", "rate ratio")])
+def test_models_and_averages_give_ratios(family, name):
+    mixed = fs.average(X, event, family=family)
+    for fitted, digits in ((mixed, 6), (mixed.best(), 4)):
+        np.testing.assert_allclose(fitted.intervals(exponentiate=True), np.exp(fitted.intervals()))
+        text = str(fitted.summary(exponentiate=True))
+        assert name in text
+        for value in (fitted.coef["a"], *fitted.intervals().loc["a"]):
+            assert f"{np.exp(value):.{digits}g}" in text
+
+
+@pytest.mark.parametrize("mode", [[], ["--average"]])
+def test_the_command_line_gives_ratios(mode, tmp_path, capsys):
+    X.assign(event=event).to_csv(tmp_path / "data.csv", index=False)
+    assert main([str(tmp_path / "data.csv"), "-r", "event", "--family", "binomial", "--exponentiate", *mode]) == 0
+    assert "odds ratio" in capsys.readouterr().out
 
 
 @pytest.mark.filterwarnings("ignore:There is separation")

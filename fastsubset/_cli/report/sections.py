@@ -44,8 +44,8 @@ def page(result: Result | Average, request: Request, args: Namespace) -> str:
     sure = result.exact if isinstance(result, Average) else result.proven
     parts = [text("p", status, "sure" if sure else "doubt"), *_data(result, request, args)]
     if len(result) and (winners := _winners(table_of(result))):
-        parts += [*_summaries(winners), *_rivals(result)]
-        parts += _average(result) if isinstance(result, Average) else []
+        parts += [*_summaries(winners, args.exponentiate), *_rivals(result)]
+        parts += _average(result, args.exponentiate) if isinstance(result, Average) else []
         parts += [] if args.ridge else _residuals(*next(iter(winners.items())), request)
         parts += _held_out(table_of(result), request) if result._origin.family.has_trials else []
     else:
@@ -100,13 +100,13 @@ def _winners(found: Result) -> dict[str, Model]:
     return {listed(names): model for model, names in chosen.values()}
 
 
-def _summaries(winners: dict[str, Model]) -> Iterator[str]:
+def _summaries(winners: dict[str, Model], exponentiate: bool) -> Iterator[str]:
     yield text("h2", "Winners" if len(winners) > 1 else "Winner")
     for names, model in winners.items():
         yield text("h3", f"Best by {names}")
-        yield model.summary()._repr_html_()
+        yield model.summary(exponentiate=exponentiate)._repr_html_()
         if model.size and not model._origin.ridge:
-            yield markup.plots([partial(plots.coefficients, model)])
+            yield markup.plots([partial(plots.coefficients, model, exponentiate=exponentiate)])
 
 
 def _rivals(result: Result | Average) -> Iterator[str]:
@@ -134,11 +134,11 @@ def _rivals(result: Result | Average) -> Iterator[str]:
     yield markup.plots([*(partial(plots.criterion, result, name) for name in criteria), partial(plots.grid, result)])
 
 
-def _average(mixed: Average) -> Iterator[str]:
+def _average(mixed: Average, exponentiate: bool) -> Iterator[str]:
     yield text("h2", "Weights and inclusion")
     yield markup.plots([partial(plots.weights, mixed), partial(plots.inclusion, mixed)])
     yield text("h2", "Averaged coefficients")
-    yield mixed.summary()._repr_html_()
+    yield mixed.summary(exponentiate=exponentiate)._repr_html_()
     key = "The bar is the probability of exactly 0. The curve is the density of the rest, and peaks at its probability."
     yield text("p", f"Posteriors of the likeliest coefficients. {key}", "note")
     yield markup.plots(partial(plots.posterior, mixed, name) for name in likeliest(mixed))

@@ -14,7 +14,7 @@ from fastsubset._results.record.choice import Choice
 from fastsubset._results.show.frames import label_index, labelled
 
 from .fitted import FittedModel
-from .intervals import t_quantile
+from .intervals import exponentiated, t_quantile
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,10 +46,12 @@ class InferredModel(FittedModel):
         """Two-sided, and allowing for the selection. See inference()."""
         return labelled(self._with_remedy(self._inferences(0.95)).p, self._labels, "p")
 
-    def intervals(self, level: float = 0.95) -> "pd.DataFrame":
+    def intervals(self, level: float = 0.95, *, exponentiate: bool = False) -> "pd.DataFrame":
         """Confidence intervals that allow for the selection, in the columns `lower` and `upper`. See inference()."""
         found = self._with_remedy(self._inferences(level))
-        return self._frame(lower=found.lower, upper=found.upper)
+        return self._frame(
+            lower=exponentiated(found.lower, exponentiate), upper=exponentiated(found.upper, exponentiate)
+        )
 
     def inference(
         self, level: float = 0.95, sigma: float | None = None, time_limit: float | None = None

@@ -41,9 +41,9 @@ class Model(InferredModel):
             return self._score_columns(value, X, y, weights, frequencies, offset)
         return float(values_of(value, self._origin.problem, self._model)[0])
 
-    def summary(self, level: float = 0.95) -> Summary:
-        """The table of coefficients and the measures of fit."""
-        return summarise(self, level, self.score)
+    def summary(self, level: float = 0.95, *, exponentiate: bool = False) -> Summary:
+        """The table of coefficients and the measures of fit; with `exponentiate`, odds, rate or hazard ratios too."""
+        return summarise(self, level, self.score, exponentiate)
 
     def diagnostics(
         self, X: Any, y: Any = None, *, weights: Any = None, frequencies: Any = None, offset: Any = None

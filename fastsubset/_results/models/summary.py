@@ -15,6 +15,7 @@ from fastsubset._stored import Storable
 
 from .fitted import FittedModel
 from .inferred import NO_SIGMA, SIGMA_REMEDY, UNADJUSTED, InferredModel
+from .intervals import exponentiated, tail_names
 
 _OVERDISPERSED = 1.5
 
@@ -32,7 +33,7 @@ class Summary(Storable):
         return self._page.html()
 
 
-def summarise(model: InferredModel, level: float, score: Callable[[str], float]) -> Summary:
+def summarise(model: InferredModel, level: float, score: Callable[[str], float], exponentiate: bool) -> Summary:
     origin = model._origin
     columns = {"": [str(label) for label in model._labels], "coef": _cells(model._coef.tolist(), ".6g")}
     if origin.ridge:
@@ -43,8 +44,10 @@ def summarise(model: InferredModel, level: float, score: Callable[[str], float])
         columns["se"] = _cells(model._se.tolist(), ".4g")
         columns[origin.family.statistic] = _cells(model._t.tolist(), ".3f")
         columns["p"] = _cells(p.tolist(), ".3g")
-        columns[f"{50 * (1 - level):g}%"] = _cells(lower.tolist(), ".4g")
-        columns[f"{50 * (1 + level):g}%"] = _cells(upper.tolist(), ".4g")
+        if exponentiate:
+            columns[origin.family.ratio] = _cells(exponentiated(model._coef, True).tolist(), ".4g")
+        for name, ends in zip(tail_names(level), (lower, upper), strict=True):
+            columns[name] = _cells(exponentiated(ends, exponentiate).tolist(), ".4g")
         columns["unadjusted p"] = _cells(model._unadjusted(level).p.tolist(), ".3g")
         usual = ("aic", "bic") if has_likelihood(origin.problem) else ()
         criteria = [name for name in dict.fromkeys([*model._ratings, *usual]) if name != "adjr2"]
