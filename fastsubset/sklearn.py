@@ -30,6 +30,7 @@ from fastsubset._family.base import Family
 from fastsubset._family.families import BINOMIAL, read_family
 from fastsubset._input.data.limits import check_columns
 from fastsubset._input.features import complete_columns, has_labels, sparse_moments
+from fastsubset._stored import estimator_state, restored_estimator_state
 
 __all__ = ["BestSubsetClassifier", "BestSubsetRegressor", "BestSubsetSelector"]
 
@@ -40,12 +41,6 @@ _PASSED_ON = ("min_size", "max_size", *_CONSTRAINTS, "method", "time_limit")
 
 class _BestSubset(BaseEstimator):
     """The parameters and the search that the estimators share."""
-
-    # Of estimators that were stored without them:
-    link: str | None = None
-    requires: Mapping[Any, Any] | None = None
-    signs: Mapping[Any, int] | None = None
-    max_correlation: float | None = None
 
     def __init__(
         self,
@@ -83,6 +78,12 @@ class _BestSubset(BaseEstimator):
         self.method = method
         self.threads = threads
         self.time_limit = time_limit
+
+    def __getstate__(self) -> dict[str, Any]:
+        return estimator_state(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(restored_estimator_state(type(self), state))
 
     @property
     def _labels(self) -> list[Hashable]:
@@ -154,8 +155,6 @@ class _BestSubset(BaseEstimator):
 
 
 class _AnyFamily(_BestSubset):
-    family: str | Family = "gaussian"  # of estimators that were stored without one
-
     def __init__(
         self,
         criterion: Any = None,

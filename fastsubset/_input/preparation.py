@@ -237,7 +237,7 @@ def _problem(reduction: Reduction, terms: TermPlan, encoder: Encoder, totals: _R
         if not np.isfinite(raw).all():
             label = (*encoder.columns, encoder.response)[np.isfinite(raw).argmin()]
             raise DataError(f"Column {label!r}, times the weights, is too large for floating point. Rescale it.")
-        if not varies[-1] and not read_family(encoder.family).needs_rows:
+        if not varies[-1] and not encoder.family.needs_rows:
             raise _nothing_to_explain("has only one row" if totals.rows == 1 else "is constant")
     if not _RESPONSE_LENGTHS[0] < lengths[-1] < _RESPONSE_LENGTHS[1]:
         raise DataError("The response is so large or so small that its squares leave floating point. Rescale it.")
