@@ -15,6 +15,7 @@ KINDS = {
     "warning": "_core.errors.FastSubsetWarning",
     # Problems and fits
     "problem": "_core.problem.Problem",
+    "correlation cap": "_core.problem.CorrelationCap",
     "glm problem": "_family.problem.GlmProblem",
     "models": "_core.problem.Models",
     "glm fit": "_fitting.glm_fit.Kept",
@@ -73,6 +74,8 @@ KINDS = {
     "steps": "_results.tables.result.Steps",
     "path": "_core.findings.Path",
     "comparison": "_results.tables.comparison.Comparison",
+    "each": "_results.tables.each.Each",
+    "settled": "_results.record.settled.Settled",
     "model": "_results.models.model.Model",
     "glm model": "_results.models.glm_model.GlmModel",
     "summary": "_results.models.summary.Summary",

@@ -1,7 +1,7 @@
 """The winners of many searches, one to a row."""
 
 from collections.abc import Collection, Hashable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from fastsubset._results.record.settled import Settled, coefficient_names
 from fastsubset._results.show.display import Page, figures, listed
 from fastsubset._results.show.export import as_json, as_text_cell, records
 from fastsubset._results.show.frames import label_index
+from fastsubset._stored import Storable
 
 from .listing import Shown
 from .result import Result
@@ -27,7 +28,7 @@ _Part = tuple[Any, Collection[Hashable], Any]  # some rows, the names of their c
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Each(Shown):
+class Each(Shown, Storable):
     """The searches of select_each(). each[label] is one search's Result, and iteration gives the labels."""
 
     _keys: tuple[Hashable, ...]  # what the parts of a label are
@@ -106,9 +107,6 @@ class Each(Shown):
         searches = records({"label": self._labels} | self._plain_columns() | {"coefficients": held})
         document = {"keys": self._keys, "criteria": self.criteria, "terms": self._which[0], "proven": self.proven}
         return as_json(document | {"searches": searches})
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Each, tuple(getattr(self, field.name) for field in fields(self))
 
     @cached_property
     def _rows(self) -> dict[Hashable, int]:

@@ -24,7 +24,7 @@ from fastsubset._search.run.driver import ALONE, Controls, Rounds
 from fastsubset._search.run.stopping import Stoppable
 from fastsubset._search.run.threads import SLICE, Crew
 
-from .sums import Target, pool_sums, pooling_time, small_target
+from .pooling import Target, pool_sums, pooling_time, small_target
 
 _RIDGE = 1e-10
 _INVERTED = 500  # columns from which a good order is not worth an inverse

@@ -16,8 +16,8 @@ from fastsubset._kernels.linear.workspace import new_factor
 from fastsubset._kernels.tree.layout import Columns, Terms
 from fastsubset._search.run.stopping import Stoppable
 
+from .pooling import Target, pool_sums
 from .projection import project
-from .sums import Target, pool_sums
 
 _SLICE = 3e7  # rough nanoseconds
 

@@ -19,7 +19,7 @@ from fastsubset._fitting.rank import dependent_within, independent_columns, refu
 from fastsubset._input.reduce.blocked import triangle
 from fastsubset._kernels.tree.layout import OUT
 
-from .sums import Target
+from .pooling import Target
 
 FEWEST = 12  # forced columns that are worth taking out
 

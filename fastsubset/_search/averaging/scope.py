@@ -21,13 +21,13 @@ from fastsubset._search.run.driver import Controls
 from fastsubset._search.run.stopping import Stoppable
 
 from .atlas import no_atlas
+from .chains import sample_models
 from .counting import count_models
 from .enumeration import TooSlow, compile_sums, sum_models
 from .listed import sum_listed
 from .modes import Survey
+from .pooling import Target, pooling_time, small_target
 from .projection import Projection, project
-from .sampling import sample_models
-from .sums import Target, pooling_time, small_target
 from .walker import LinearWalker
 from .windows import SET_LIMIT, ByRss, find_window, too_many, without_supersets
 

@@ -16,7 +16,7 @@ from fastsubset._kernels.linear.workspace import new_factor
 from fastsubset._kernels.tree.layout import FREE
 
 from .listed import Adder
-from .sums import Target, coefficients, pool_sums
+from .pooling import Target, coefficients, pool_sums
 from .traces import CHAINS, LEAST_DRAWS
 
 _SLICE = 2e7  # rough nanoseconds

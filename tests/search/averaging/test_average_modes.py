@@ -7,7 +7,7 @@ from oracles.linear import base
 import fastsubset as fs
 from benchmarks.mixing import clusters, modes, spectra, suppressors
 from fastsubset._criteria import Setting
-from fastsubset._search.averaging import atlas, sampling
+from fastsubset._search.averaging import atlas, chains
 from fastsubset._search.averaging.modes import Survey
 
 TOLERANCE = 0.02
@@ -55,7 +55,7 @@ def test_modes_among_so_many_undecided_terms_that_no_model_comes_twice():
 
 
 def test_chains_that_cannot_pass_between_the_modes_have_not_converged(monkeypatch):
-    monkeypatch.setattr(sampling, "_PATIENCE", 5e8)
+    monkeypatch.setattr(chains, "_PATIENCE", 5e8)
     monkeypatch.setattr(atlas.Guide, "atlas", atlas.no_atlas())
     with pytest.warns(fs.FastSubsetWarning, match="not converged"):
         mixed = fs.average(*modes(30), method="sample", tolerance=TOLERANCE)

@@ -13,7 +13,7 @@ from oracles.linear import base, correlated
 
 import fastsubset as fs
 from benchmarks.mixing import orthogonal
-from fastsubset._search.averaging import compile_sampler, compile_sums, sampling, scope, walker
+from fastsubset._search.averaging import chains, compile_sampler, compile_sums, scope, walker
 
 pytestmark = pytest.mark.filterwarnings("ignore:Redundant terms")
 
@@ -76,7 +76,7 @@ def test_the_screen_rejects_only_what_the_fit_would(kind, monkeypatch):
     if kind == "powers":
         t = np.linspace(1, 2, 40)
         X, y = t[:, None] ** np.arange(1, 10), np.sin(6 * t) + 0.001 * y
-    monkeypatch.setattr(sampling._Team, "_batch", 100)  # the rounds would otherwise follow the work
+    monkeypatch.setattr(chains._Team, "_batch", 100)  # the rounds would otherwise follow the work
     screened = fs.average(X, y, method="sample", tolerance=0.05, **options)
     new_screen = walker.new_screen
     monkeypatch.setattr(walker, "new_screen", lambda *given: new_screen(*given)._replace(least=np.inf))
@@ -91,7 +91,7 @@ def test_a_cumulative_set_with_a_sampled_total():
 
 
 def test_chains_that_disagree_give_a_warning(monkeypatch):
-    monkeypatch.setattr(sampling, "_PATIENCE", 1e8)
+    monkeypatch.setattr(chains, "_PATIENCE", 1e8)
     with pytest.warns(fs.FastSubsetWarning, match="not converged"):
         mixed = fs.average(*correlated(3, 60, 16), method="sample", tolerance=1e-5)
     assert not mixed.converged
@@ -99,7 +99,7 @@ def test_chains_that_disagree_give_a_warning(monkeypatch):
 
 
 def test_a_set_whose_edge_rests_on_such_chains_has_not_converged(monkeypatch):
-    monkeypatch.setattr(sampling, "_PATIENCE", 1e8)
+    monkeypatch.setattr(chains, "_PATIENCE", 1e8)
     with pytest.warns(fs.FastSubsetWarning, match="edge may be far off"):
         mixed = fs.average(*correlated(3, 60, 12), within="80%", method="sample", tolerance=1e-5)
     assert not mixed.converged
