@@ -14,7 +14,7 @@ from .glm import glm_problem
 from .glm_fit import Book, Kept, keep_fits
 from .linear import fit_linear
 from .profile import fits_of, fitter_for, profiled_problem
-from .rank import fit_alone, fit_largest
+from .rank import Fitter, fit_alone, fit_largest
 
 
 def for_family(problem: Problem, family: Family, thorough: bool) -> Problem:
@@ -49,6 +49,16 @@ def refitter(problem: Problem) -> Callable[[Bools], float] | None:
         return None
     fitter = fitter_for(problem)
     return lambda which: float(fitter.fits(which[None]).deviance[0])
+
+
+def standard_slopes(problem: Problem, models: Models, fitter: Fitter) -> Floats:
+    """Models by columns: the standardised coefficients, or 0 where a column is absent or aliased."""
+    if not isinstance(problem, GlmProblem):
+        return fitter.slopes(models.which)
+    slopes = np.zeros((len(models.size), problem.columns))
+    for part in fits_of(problem, models):
+        slopes[part.rows[:, None], part.columns] = part.coef[:, 1:] / problem.weight_sum**0.5
+    return slopes
 
 
 class Forecast(NamedTuple):

@@ -3,9 +3,8 @@
 import numpy as np
 
 from fastsubset._core.problem import ZERO_SLOPE, Bools, Floats, Models, Problem
-from fastsubset._family.problem import GlmProblem
 
-from .glm import fit_glms
+from .dispatch import standard_slopes
 from .rank import Fitter
 
 
@@ -20,13 +19,7 @@ class SignJudge:
 
     def slopes(self, models: Models) -> Floats:
         """Models by columns: the standardised coefficients, or 0 where a column is absent or aliased."""
-        problem = self._problem
-        if not isinstance(problem, GlmProblem):
-            return self.fitter.slopes(models.which)
-        slopes = np.zeros((len(models.size), problem.columns))
-        for part in fit_glms(problem, models):
-            slopes[part.rows[:, None], part.columns] = part.coef[:, 1:] / problem.weight_sum**0.5
-        return slopes
+        return standard_slopes(self._problem, models, self.fitter)
 
     def opposed(self, models: Models) -> Bools:
         """Models by terms: the term has a coefficient of the wrong sign there."""
