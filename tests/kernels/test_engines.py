@@ -6,15 +6,16 @@ import sys
 
 import numpy as np
 import pytest
-from oracles import averages
+from oracles import averages, families
 from oracles.columns import Definitions, heavy
 from oracles.drawn import draw
 from oracles.generated import awkward, best_of_sizes, tangled
-from oracles.glm import draw_glm
+from oracles.glm import GlmOracle, draw_glm, respond
 from oracles.linear import Oracle, assert_matches
 
 import fastsubset as fs
 from fastsubset._kernels.tree.layout import Strategy
+from fastsubset._search.averaging import sampling, traces, walker
 from fastsubset._search.engines import linear
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastsubset.FastSubsetWarning")
@@ -70,6 +71,38 @@ def test_binomial_and_poisson(seed, terms):
     np.testing.assert_allclose(table["aic"], [oracle.score("aic", fit) for fit in expected], rtol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("probit", {"family": "binomial", "link": "probit"}),
+        ("cloglog", {"family": "binomial", "link": "cloglog"}),
+        ("gamma", {"family": "gamma"}),
+        ("negative_binomial", {"family": fs.NegativeBinomial(theta=families.THETA)}),
+    ],
+)
+def test_other_links_and_families(kind, options):
+    X, ones = np.random.default_rng(0).standard_normal((60, 4)), np.ones(60)
+    y = families.draw(kind, 0.5 * X[:, 0] - 0.3 * X[:, 2], ones, np.random.default_rng(1))
+    logliks = families.every_loglik(kind, X, y, ones, 0 * ones, True)
+    best = sorted(logliks, key=lambda held: len(held) - logliks[held])[:2]
+    assert list(fs.select(X, y, "aic", top=2, **options).table["terms"]) == best
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_rows_enough_for_the_additive_bound(family):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 9)) + 0.5 * rng.standard_normal((200, 1))
+    y = respond(rng, family, X @ np.linspace(-0.2, 0.2, 9), 1)
+    found, expected = fs.select(X, y, "aic", family=family), GlmOracle(family, X, y).select("aic", 1)
+    assert found.best().terms == expected[0].terms
+
+
+def test_a_sum_of_small_models_among_many_terms():
+    X, y = tangled(0, 30, 13)
+    oracle = averages.Averager(X, y)
+    averages.assert_same_average(fs.average(X, y, "bic", max_size=2), oracle.average("bic", max_size=2), oracle)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_full_sums_and_windows(seed):
     arguments, options, sizes, oracle = averages.draw(seed)
@@ -79,7 +112,13 @@ def test_full_sums_and_windows(seed):
         averages.assert_same_average(fs.average(*arguments, "bic", within=within, **options, **sizes), expected, oracle)
 
 
-def test_the_sampler():
+@pytest.mark.parametrize("swept", [True, False])
+def test_the_sampler(swept, monkeypatch):
+    monkeypatch.setattr(walker, "_suits_sweeps", lambda *_: swept)
+    for name, value in {"LEAST_DRAWS": 40, "_SETTLING": 4, "_BURN_IN": 8}.items():
+        monkeypatch.setattr(sampling, name, value)
+    monkeypatch.setattr(traces, "LEAST_DRAWS", 40)
+    monkeypatch.setattr(traces, "RHAT", 1.1)
     X, y = tangled(0, 30, 3)
     exact, mixed = fs.average(X, y, "aic"), fs.average(X, y, "aic", method="sample", tolerance=0.1, threads=1)
     assert mixed.method == "sample"
