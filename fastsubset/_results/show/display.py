@@ -63,6 +63,8 @@ def figures(values: Iterable[float]) -> list[str]:
     numbers = list(values)
     if all(isinstance(value, bool) for value in numbers):
         return ["yes" if value else "no" for value in numbers]
+    if all(isinstance(value, int) for value in numbers):
+        return [str(value) for value in numbers]
     largest = max((abs(value) for value in numbers if abs(value) < float("inf")), default=0.0)
     if not 0.01 <= largest < 1e12:
         return [figure(value) for value in numbers]
