@@ -15,7 +15,7 @@ from oracles.linear import Oracle, assert_matches
 
 import fastsubset as fs
 from fastsubset._kernels.tree.layout import Strategy
-from fastsubset._search.averaging import sampling, traces, walker
+from fastsubset._search.averaging import chains, traces, walker
 from fastsubset._search.engines import linear
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastsubset.FastSubsetWarning")
@@ -116,7 +116,7 @@ def test_full_sums_and_windows(seed):
 def test_the_sampler(swept, monkeypatch):
     monkeypatch.setattr(walker, "_suits_sweeps", lambda *_: swept)
     for name, value in {"LEAST_DRAWS": 40, "_SETTLING": 4, "_BURN_IN": 8}.items():
-        monkeypatch.setattr(sampling, name, value)
+        monkeypatch.setattr(chains, name, value)
     monkeypatch.setattr(traces, "LEAST_DRAWS", 40)
     monkeypatch.setattr(traces, "RHAT", 1.1)
     X, y = tangled(0, 30, 3)
