@@ -18,6 +18,8 @@ KINDS = {
     "correlation cap": "_core.problem.CorrelationCap",
     "glm problem": "_family.problem.GlmProblem",
     "models": "_core.problem.Models",
+    "problem stack": "_core.stacks.ProblemStack",
+    "model stack": "_core.stacks.ModelStack",
     "glm fit": "_fitting.glm_fit.Kept",
     # Families
     "gaussian": "_family.gaussian.Gaussian",
@@ -33,6 +35,7 @@ KINDS = {
     "row options": "_input.design.sample.RowOptions",
     "dropped": "_input.design.sample.Dropped",
     "recipe": "_input.design.recipe.Recipe",
+    "explained": "_input.design.recipe.Explained",
     "layout": "_input.design.layout.Layout",
     "coding": "_input.design.layout.Coding",
     "factor": "_input.design.factors.Factor",
