@@ -17,6 +17,7 @@ from .engines.engine import Engine
 from .engines.glm import GlmEngine, compile_glm
 from .engines.linear import LinearEngine, node_work, with_ridge
 from .engines.signed import under_signs
+from .engines.signed_linear import SignedLinearEngine
 from .found import offer_forced
 from .goals.by_fit import BestByRules, BestBySize, Goal
 from .heuristics.stepwise import offer_forward
@@ -101,7 +102,8 @@ def _conclude(models: Models, outcome: Outcome) -> Found:
 
 
 def engine_for(problem: Problem, sizes: range) -> Engine:
-    engine = GlmEngine(problem, sizes) if isinstance(problem, GlmProblem) else LinearEngine(problem, sizes)
+    linear = LinearEngine if problem.signs is None else SignedLinearEngine
+    engine = GlmEngine(problem, sizes) if isinstance(problem, GlmProblem) else linear(problem, sizes)
     return under_signs(problem, engine)
 
 

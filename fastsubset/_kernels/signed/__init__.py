@@ -1,0 +1,1 @@
+"""The least-squares search with bounds that know of signs. docs/signs.md derives them."""
