@@ -36,7 +36,8 @@ def _contrasts(name: str, arguments: Fields) -> Any:
 def _index(values: Any, name: Any, objects: bool) -> Any:
     import pandas as pd
 
-    return pd.Index(values, object if objects else None, name=name, tupleize_cols=False)
+    dtype: Any = object if objects else None
+    return pd.Index(values, dtype=dtype, name=name, tupleize_cols=False)
 
 
 def _table(index: Any, columns: Any = None, values: Any = None, name: Any = None) -> Any:
