@@ -22,6 +22,7 @@ from fastsubset._core.problem import Floats, Rows
 _POISSON = 1e-100  # stands for an α of 0
 _STIRLING = 20.0  # from here on, the series is exact to rounding
 _SMALL = 1e-2  # and up to here, that of the logarithm
+_ROUNDING = 1e-14
 _CELLS = 1 << 16
 
 
@@ -79,12 +80,13 @@ class ThetaProfile:
         x = alpha * residual
         large = np.where(np.abs(x) < _SMALL, 1.0, x)
         series = 1 / 2 - x * (1 / 3 - x * (1 / 4 - x * (1 / 5 - x * (1 / 6 - x * (1 / 7 - x / 8)))))
-        share = np.where(np.abs(x) < _SMALL, series, (large - np.log1p(np.maximum(large, 1e-16 - 1))) / large**2)
+        logs = _log_ratio(x, (1 + alpha * self.y) / (1 + alpha * mean))
+        share = np.where(np.abs(x) < _SMALL, series, (large - logs) / large**2)
         return float(2 * self.weights @ (residual**2 * share))
 
     def rounding(self, mean: Floats) -> float:
         """Of the `bounds` from these means."""
-        return float(64 * np.finfo(float).eps * self.weights @ (np.abs(self._poisson(mean)) + np.abs(self.y - mean)))
+        return float(128 * np.finfo(float).eps * self.weights @ np.abs(self._poisson(mean)))
 
     def bounds(self, alphas: Floats, fitted: float, mean: Floats, basis: Floats) -> Bounds:
         """Without a fit, from the `mean` that was fitted at another α, and a well-conditioned basis of the columns.
@@ -104,8 +106,8 @@ class ThetaProfile:
             residual, room = (y - mean) * shrink, trials * shrink
             move = residual @ scores.T @ inverse @ pull
             with np.errstate(all="ignore"):
-                upper = 2 * (constant - (trials * np.log1p(alpha * residual)) @ weights / alpha[:, 0])
-                lower = upper - 2 * (move * move / (mean * room * shrink)) @ weights
+                upper = 2 * (constant - (trials * _log_ratio(alpha * residual, room)) @ weights / alpha[:, 0])
+                lower = upper * (1 - _ROUNDING) - 2 * (move * move / (mean * room * shrink)) @ weights
                 above, below = mean * room + move, room - alpha * move
                 valid = (above.min(axis=1) >= 0) & (below.min(axis=1) > 0) & (lower > 0) & (lower < np.inf)
                 bounds.reach[some] = np.maximum(np.where(valid, (above / below).max(axis=1), 0.0), self.largest)
@@ -134,10 +136,8 @@ class ThetaProfile:
 
     def _poisson(self, mean: Floats) -> Floats:
         """y log(y / mean)."""
-        with np.errstate(all="ignore"):
-            near = np.abs(self.y - mean) < mean / 2
-            logs = np.where(near, np.log1p((self.y - mean) / mean), np.log(self.y / mean))
-        return self.y * np.where(self.y > 0, logs, 0.0)
+        count = np.where(self.y > 0, self.y, mean)
+        return self.y * _log_ratio((count - mean) / mean, count / mean)
 
 
 def least_between(alpha: Floats, deviance: Floats, reach: Floats, value: Floats, slope: Floats) -> Floats:
@@ -147,6 +147,13 @@ def least_between(alpha: Floats, deviance: Floats, reach: Floats, value: Floats,
     place, height = _meeting(value[:-1], value[1:], slope[:-1] * width * bend, slope[1:] * width / bend)
     ends = np.minimum((deviance + value)[:-1], (deviance + value)[1:])
     return np.maximum(np.minimum(ends, deviance[:-1] + place * np.diff(deviance) + height), deviance[1:] + value[:-1])
+
+
+def _log_ratio(excess: Floats, ratio: Floats) -> Floats:
+    """The log of a ratio, which is 1 + excess. Each form keeps the digits that the other loses."""
+    logs, small = np.log1p(np.maximum(excess, -0.99)), excess < -0.99
+    logs[small] = np.log(ratio[small])
+    return logs
 
 
 def _meeting(first: Floats, last: Floats, first_rise: Floats, last_rise: Floats) -> tuple[Floats, Floats]:

@@ -30,7 +30,8 @@ class FitAt(NamedTuple):
     alpha: float
     deviance: float  # D
     mean: Floats
-    basis: Callable[[], Floats] | None  # of its columns, about orthonormal; None if it is separated
+    basis: Callable[[], Floats] | None  # of its columns, about orthonormal; None if its means are too extreme
+    separated: bool = False
 
 
 class Peak(NamedTuple):

@@ -15,7 +15,7 @@ from fastsubset._family.base import Family
 from fastsubset._family.problem import GlmFits, GlmProblem
 from fastsubset._family.rowwise import RowFamily
 from fastsubset._family.theta import ThetaProfile, reciprocal
-from fastsubset._kernels.glm.layout import DEVIANCE, HEAD, SEPARATED, STATUS
+from fastsubset._kernels.glm.layout import DEVIANCE, FAR, HEAD, SEPARATED, STATUS
 
 from .glm import GlmFitter, fit_glms, glm_problem, with_null_model
 from .glm_packing import Records, pack, repack
@@ -71,7 +71,7 @@ class ProfileFitter(GlmFitter):
         peak = highest_peak(profile, partial(self._fit_at, which, timed), 0.0, timed)
         record = np.zeros(HEAD + 1)
         record[DEVIANCE], record[THETA] = peak.value / self._total, reciprocal(peak.fit.alpha)
-        record[STATUS] = SEPARATED * (peak.fit.basis is None)
+        record[STATUS] = SEPARATED * peak.fit.separated
         return record
 
     def _fit_at(self, which: Bools, timed: bool, alpha: float) -> FitAt:
@@ -82,9 +82,12 @@ class ProfileFitter(GlmFitter):
         count = math.isqrt(len(record) - HEAD + 1) - 1
         source, beta, root = np.split(record[HEAD:], [count, 2 * count])
         columns = sample.values.reshape(-1, sample.stride)[source.astype(np.int64), : sample.n]
-        basis = None if record[STATUS] == SEPARATED else partial(np.matmul, root.reshape(count, count), columns)
-        mean = problem.family.mean(beta @ columns + problem.rows.offset)
-        return FitAt(alpha, float(record[DEVIANCE]) * self._total, mean, basis)
+        eta, separated = beta @ columns + problem.rows.offset, bool(record[STATUS] == SEPARATED)
+        basis = (
+            None if separated or np.abs(eta).max() > FAR else partial(np.matmul, root.reshape(count, count), columns)
+        )
+        mean = problem.family.mean(eta.clip(-FAR, FAR))
+        return FitAt(alpha, float(record[DEVIANCE]) * self._total, mean, basis, separated)
 
 
 def profiled_problem(problem: Problem, family: Family) -> GlmProblem:

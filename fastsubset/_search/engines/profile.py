@@ -7,7 +7,6 @@ corner plus the corner's height, so one search at that θ, with thresholds lower
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
 
 import numpy as np
 
@@ -24,12 +23,14 @@ from fastsubset._kernels.tree.layout import FREE, IN, OUT
 from fastsubset._search.goals.by_fit import BestBySize, Goal, Thresholds
 
 from .engine import Task
-from .glm import GlmEngine, GlmWorker
+from .glm import GlmEngine
 
 # These change the work and never the answer.
-SLACK = 2.0  # in -2 log L: a stretch is searched whole if its bound is this close,
-LENIENCE = 0.5  # plus this share of what the good models lose by having its θ
-SIEVES = 3  # times that a stretch is halved for the models met, before their θ is fitted
+SLACK = 0.1  # in -2 log L: a stretch is searched whole if its bound is this close,
+LENIENCE = 0.8  # plus this share of what the good models lose by having its θ
+MISSES = 4  # models whose θ is fitted in vain, after which it is halved after all,
+_TIGHT = 1e-4  # unless its bound is this close
+_GUIDES = 2  # that are fitted at each corner
 _STRIDE = 4.0  # the ratio of θ by which an open end is cut
 _ROUNDS = 4  # of the warm start
 _MOVED = 0.3  # in log(1 + a mean count over θ): a change that is worth another round
@@ -69,10 +70,8 @@ class ProfileEngine(GlmEngine):
             self._choose_guides(goal.models(), fitter)
 
     def _offer(self, models: Models, theta: float, fitter: ProfileFitter, goal: Goal) -> Iterator[None]:
-        """Those that are promising at this θ, or at least the nearest to it."""
-        problem = self.problem
-        rough = GlmFitter(pack(at_theta(problem, theta)), problem.total).fits(models.which).deviance
-        rough += profile_of(problem).saturated(np.array([1 / theta]))[0]
+        """Those that are promising at this θ."""
+        rough = self._deviance_at(theta, models.which)
         for row in np.argsort(rough + 2 * models.size):
             if goal.promising(Models(models.which[[row]], models.size[[row]], rough[[row]]))[0]:
                 goal.accept(fitter.valid(models.which[[row]]))
@@ -87,152 +86,149 @@ class ProfileEngine(GlmEngine):
             guides = fitter.fit(ends[: 1 + (2 * self.problem.columns < self.problem.n)], check=False)[0]
         self.guides, self.thetas = guides, fitter.thetas(guides.which)
 
+    def is_too_wide(self, corner: Corner, task: Task) -> bool:
+        """Whether the corner's bound would be loose for the guides that are nearest, in size and then in θ."""
+        if corner.slack <= SLACK or not len(self.guides.size):
+            return corner.slack > SLACK
+        away = np.maximum(task.low - self.guides.size, self.guides.size - task.high).clip(0)
+        typical = profile_of(self.problem).typical
+        distance = np.abs(np.log1p(typical / self.thetas) - math.log1p(typical / corner.theta))
+        guides = self.guides.take(np.lexsort((distance, away))[:_GUIDES])
+        loss = (self._deviance_at(corner.theta, guides.which) - guides.deviance).min()
+        return bool(corner.slack > SLACK + LENIENCE * max(loss, 0.0))
+
+    def _deviance_at(self, theta: float, which: Bools) -> Floats:
+        problem = self.problem
+        fixed = GlmFitter(pack(at_theta(problem, theta)), problem.total).fits(which).deviance
+        return fixed + profile_of(problem).saturated(np.array([1 / theta]))[0]
+
     def worker(self, goal: Goal) -> "ProfileWorker":  # type: ignore[override]
         return ProfileWorker(self, goal)
 
 
-def halves(stretch: Stretch, typical: float) -> tuple[Stretch, Stretch]:
-    low, high = stretch
-    if low and high < math.inf:
-        middle = math.sqrt(low * high)
-    else:
-        middle = low * _STRIDE or (high / _STRIDE if high < math.inf else typical)
-    return Stretch(low, middle), Stretch(middle, high)
-
-
 class ProfileWorker:
-    """Its tasks' bounds are on the deviance at a model's best θ, as shares of the null model's."""
+    """The bounds of its tasks are on the deviance at a model's best θ, as shares of the null model's."""
 
     def __init__(self, engine: ProfileEngine, goal: Goal) -> None:
         self._engine, self._goal, self._fitter = engine, goal, engine.fitter()
         self._profile, self._total = profile_of(engine.problem), engine.problem.total
-        self._sieve = GlmFitter(engine.packed, self._total)
-        self._corner = lru_cache(maxsize=None)(self._profile.corner)
-        self._excess = lru_cache(maxsize=None)(self._least_loss)
-        self._inner: GlmWorker | None = None
-        self._task, self._scale, self._nodes = engine.root(), 1.0, 0  # what the inner worker was given, and its total
-        self._lowered: tuple[Thresholds, Thresholds] | None = None
-        self._pending: list[Task] = []
-        self._waiting, self._floors = no_models(engine.problem), np.zeros(0)  # for their θ; the likeliest is first
+        self._search: _AtCorner | None = None
+        self._nodes = 0  # of earlier searches
+        self.clear()
 
     @property
     def busy(self) -> bool:
-        return bool(self._pending or len(self._floors) or (self._inner is not None and self._inner.busy))
+        return bool(self._pending or len(self._waiting.size) or self._is_searching)
 
     @property
     def nodes(self) -> int:
-        return self._nodes + (0 if self._inner is None else self._inner.nodes)
+        return self._nodes + (0 if self._search is None else self._search.worker.nodes)
+
+    @property
+    def _is_searching(self) -> bool:
+        return self._search is not None and self._search.worker.busy
 
     def load(self, task: Task) -> None:
         self.clear()
         self._pending = [task]
 
     def clear(self) -> None:
-        self._pending, self._waiting, self._floors = [], no_models(self._engine.problem), np.zeros(0)
-        if self._inner is not None:
-            self._inner.clear()
+        self._pending: list[Task] = []
+        self._waiting = no_models(self._engine.problem)  # for their θ, with lower bounds in place of their deviances
+        if self._search is not None:
+            self._search.worker.clear()
 
     def give(self) -> Task | None:
-        searching = self._inner is not None and self._inner.busy
-        if len(self._pending) > (not searching):
+        if len(self._pending) > (not self._is_searching):
             return self._pending.pop(0)
-        task = None if self._inner is None else self._inner.give()
-        return None if task is None else self._outward(task)
+        task = None if self._search is None else self._search.worker.give()
+        return None if task is None or self._search is None else self._search.outward(task)
 
     def open_tasks(self) -> list[Task]:
-        inner = [] if self._inner is None or not self._inner.busy else self._inner.open_tasks()
-        states, sizes = np.where(self._waiting.which, IN, OUT).astype(np.uint8), self._waiting.size.tolist()
-        floors = (self._floors / self._total).tolist()
-        waiting = [Task(state, size, size, floor) for state, size, floor in zip(states, sizes, floors, strict=True)]
-        return self._pending + list(map(self._outward, inner)) + waiting
+        search, (which, sizes, least) = self._search, self._waiting
+        inner = [] if search is None else list(map(search.outward, search.worker.open_tasks()))
+        singles = zip(np.where(which, IN, OUT).astype(np.uint8), sizes.tolist(), least.tolist(), strict=True)
+        return self._pending + inner + [Task(state, size, size, floor / self._total) for state, size, floor in singles]
 
     def advance(self, thresholds: Thresholds, seconds: float) -> Models | None:
-        if len(self._floors):
-            return self._fit_next(thresholds)
-        if self._inner is not None and self._inner.busy:
-            lowered = self._lower(thresholds)
-            met = self._inner.advance(lowered, seconds)
-            if met is not None:
-                self._sift(met.take(met.deviance <= lowered.limit[met.size]), self._limit(thresholds))
+        # No model is worse than the one without terms.
+        limit = np.minimum(thresholds.limit, self._total) + _MARGIN * self._total * (thresholds.limit > 0)
+        if len(self._waiting.size):
+            return self._fit_next(limit)
+        if self._search is not None and self._is_searching:
+            self._waiting = self._search.advance(limit, seconds) or self._waiting
         elif self._pending:
-            self._open(self._pending[-1], self._limit(thresholds))
+            self._pending[-1:] = self._open(self._pending[-1], limit)
         return None
 
-    def _limit(self, thresholds: Thresholds) -> Floats:
-        """No model is worse than the one without terms."""
-        return np.where(thresholds.limit > 0, np.minimum(thresholds.limit, self._total) + _MARGIN * self._total, 0.0)
-
-    def _lower(self, thresholds: Thresholds) -> Thresholds:
-        if self._lowered is None or self._lowered[0] is not thresholds:
-            limit = np.maximum(self._limit(thresholds) - self._corner(self._task.stretch).height, 0.0)
-            self._lowered = thresholds, Thresholds.without_rivals(limit, self._engine.problem.terms)
-        return self._lowered[1]
-
-    def _open(self, task: Task, limit: Floats) -> None:
-        """End the last pending task, halve its stretch, or hand it to the inner worker."""
-        corner, parts = self._corner(task.stretch), []
-        floor = max(task.floor * self._total, corner.height)
-        if floor > limit[task.low : task.high + 1].max(initial=-1.0):
-            pass
-        elif FREE not in task.state:
+    def _open(self, task: Task, limit: Floats) -> list[Task]:
+        """End a task, begin its search, or return the tasks that replace it."""
+        search = self._search if self._search is not None and self._search.task.stretch == task.stretch else None
+        corner = self._profile.corner(task.stretch)
+        task = task._replace(floor=max(task.floor, corner.height / self._total))
+        if task.floor * self._total > limit[task.low : task.high + 1].max(initial=-1.0):
+            return []
+        if FREE not in task.state:
             models, valid = self._fitter.rank((task.state == IN)[None])
+            models.deviance[:] = task.floor * self._total
             self._waiting = models.take(valid & (task.low <= models.size) & (models.size <= task.high))
-            self._floors = np.full(len(self._waiting.size), floor)
-        elif not corner.theta or corner.slack > SLACK + LENIENCE * self._excess(corner):
-            stretches = sorted(halves(task.stretch, self._profile.typical), key=self._distance, reverse=True)
-            parts = [task._replace(floor=floor / self._total, stretch=stretch) for stretch in stretches]
+            return []
+        if search is None:
+            if not corner.theta or self._engine.is_too_wide(corner, task):
+                return self._halves(task)
+            search = _AtCorner(self._engine.at(corner.theta), self._goal, corner, self._total)
+            self._nodes, self._search = self.nodes, search
+        search.load(task)
+        return []
+
+    def _halves(self, task: Task) -> list[Task]:
+        """The one nearer to a guide's θ is last."""
+        (low, high), typical = task.stretch, self._profile.typical
+        if low and high < math.inf:
+            middle = math.sqrt(low * high)
         else:
-            if self._inner is None or task.stretch != self._task.stretch:
-                fixed = self._engine.at(corner.theta)
-                self._nodes, self._inner, self._scale = self.nodes, fixed.worker(self._goal), fixed.problem.total
-            self._task, self._lowered = task, None
-            self._inner.load(Task(task.state, task.low, task.high))
-        self._pending[-1:] = parts
+            middle = low * _STRIDE or (high / _STRIDE if high < math.inf else typical)
+        halves = [task._replace(stretch=Stretch(low, middle)), task._replace(stretch=Stretch(middle, high))]
+        return halves if (self._engine.thetas > middle).any() else halves[::-1]
 
-    def _least_loss(self, corner: Corner) -> float:
-        guides = self._engine.guides
-        if not len(guides.size):
-            return 0.0
-        deviance = self._deviance(guides.which, corner.theta)
-        return max(float((deviance + corner.height + corner.slack - guides.deviance).min()), 0.0)
-
-    def _distance(self, stretch: Stretch) -> float:
-        """From the θ of the guides."""
-        places = np.log1p(self._profile.typical / np.append(self._engine.thetas, [stretch.high, stretch.low or 1e-100]))
-        return float(np.maximum(places[-2] - places[:-2], places[:-2] - places[-1]).min(initial=math.inf))
-
-    def _deviance(self, which: Bools, theta: float) -> Floats:
-        self._sieve.packed = pack(at_theta(self._engine.problem, theta))
-        return self._sieve.fits(which).deviance
-
-    def _sift(self, met: Models, limit: Floats) -> None:
-        """Keep the models that narrower stretches do not rule out. A fit at fixed θ costs far less than one of θ."""
-        known = np.array([self._fitter.knows(row) for row in met.which], np.bool_)
-        floors = np.where(known, met.deviance + self._corner(self._task.stretch).height, np.inf)
-        parts = [(self._task.stretch, np.flatnonzero(~known), SIEVES)]
-        while parts:
-            whole, rows, depth = parts.pop()
-            for stretch in halves(whole, self._profile.typical) if len(rows) else ():
-                corner = self._corner(stretch)
-                least = self._deviance(met.which[rows], corner.theta) + corner.height
-                alive = least <= limit[met.size[rows]]
-                if depth > 1 and corner.slack > SLACK / 4**SIEVES:
-                    parts.append((stretch, rows[alive], depth - 1))
-                else:
-                    floors[rows[alive]] = np.minimum(floors[rows[alive]], least[alive])
-        order = np.argsort(floors - limit[met.size])[: np.count_nonzero(floors < np.inf)]
-        self._waiting, self._floors = met.take(order), floors[order]
-
-    def _fit_next(self, thresholds: Thresholds) -> Models | None:
-        rows = np.flatnonzero(self._floors <= self._limit(thresholds)[self._waiting.size])
+    def _fit_next(self, limit: Floats) -> Models | None:
+        """If too many prove to be over the limit, their task starts again in halves, whose bounds are closer."""
+        rows, search = np.flatnonzero(self._waiting.deviance <= limit[self._waiting.size]), self._search
         first = self._waiting.take(rows[:1])
+        fresh = len(rows) > 0 and not self._fitter.knows(first.which[0])
         first = first._replace(deviance=self._fitter.fits(first.which).deviance)
-        self._waiting, self._floors = self._waiting.take(rows[1:]), self._floors[rows[1:]]
+        self._waiting = self._waiting.take(rows[1:])
+        if search is not None and fresh and first.deviance[0] > limit[first.size[0]]:
+            search.misses += 1
+            if search.misses > MISSES and search.corner.slack > _TIGHT and self._is_searching:
+                self._pending += self._halves(search.task)
+                search.worker.clear()
         return first if len(rows) else None
 
-    def _outward(self, task: Task) -> Task:
-        share, lift = self._scale / self._total, self._corner(self._task.stretch).height / self._total
-        floor = max(task.floor * share + lift, self._task.floor)
-        return task._replace(
-            floor=floor, base=task.base * share + lift, slope=task.slope * share, stretch=self._task.stretch
-        )
+
+class _AtCorner:
+    """The search of one stretch's tasks, at a fixed θ."""
+
+    def __init__(self, engine: GlmEngine, goal: Goal, corner: Corner, total: float) -> None:
+        self.worker, self.corner, self.task, self.misses = engine.worker(goal), corner, engine.root(), 0
+        self._share, self._lift = engine.problem.total / total, corner.height / total
+        self._thresholds = Thresholds.without_rivals(np.zeros(0), engine.problem.terms)
+
+    def load(self, task: Task) -> None:
+        self.task, self.misses = task, 0
+        self.worker.load(Task(task.state, task.low, task.high))
+
+    def advance(self, limit: Floats, seconds: float) -> Models | None:
+        """The models met, the likeliest first, with their bounds."""
+        lowered = np.maximum(limit - self.corner.height, 0.0)
+        if not np.array_equal(lowered, self._thresholds.limit):
+            self._thresholds = Thresholds.without_rivals(lowered, len(self.task.state))
+        met = self.worker.advance(self._thresholds, seconds)
+        if met is None:
+            return None
+        met = met.take(np.argsort(met.deviance - lowered[met.size]))
+        return met._replace(deviance=met.deviance + self.corner.height)
+
+    def outward(self, task: Task) -> Task:
+        floor, base = max(task.floor * self._share + self._lift, self.task.floor), task.base * self._share + self._lift
+        return task._replace(floor=floor, base=base, slope=task.slope * self._share, stretch=self.task.stretch)
