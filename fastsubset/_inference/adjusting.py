@@ -72,22 +72,22 @@ def adjust(chosen: Chosen, sigma: float | None = None, time_limit: float | None 
         return Adjustment(None, places, estimates, errors, p)
 
     t, simultaneous = estimates / errors, _simultaneous(chosen, places, rank, df)
-    contest = _contest(chosen, variance) if np.isfinite(errors).all() else None
+    contest = _contest(chosen, variance, t) if np.isfinite(errors).all() else None
     methods, hybrid = np.full(len(p), "aliased", object), None
     if contest is None:
         p[places], methods[places] = simultaneous.chance(np.abs(t)), "simultaneous"
     else:
-        truncations = _truncate(contest, t, simultaneous, time_limit)
+        truncations = _truncate(contest, simultaneous, time_limit)
         hybrid = Hybrid(truncations, t, simultaneous)
         p[places], methods[places] = hybrid.p, ["hybrid" + ", incomplete" * (not one.complete) for one in truncations]
     return Adjustment(methods.tolist(), places, estimates, errors, p, simultaneous, hybrid)
 
 
-def _truncate(contest: Contest, t: Floats, simultaneous: Simultaneous, time_limit: float | None) -> list[Truncation]:
+def _truncate(contest: Contest, simultaneous: Simultaneous, time_limit: float | None) -> list[Truncation]:
     if is_listable(contest):
         return list_truncations(contest)
     with limit(time_limit):
-        return explore(contest, _walks(t, simultaneous), BUDGET if time_limit is None else math.inf)
+        return explore(contest, _walks(contest.t, simultaneous), BUDGET if time_limit is None else math.inf)
 
 
 def _error_variance(chosen: Chosen, largest: Models) -> tuple[float, float]:
@@ -111,7 +111,7 @@ def _simultaneous(chosen: Chosen, places: Ints, rank: int, df: float) -> Simulta
     return Simultaneous(dimensions, log_pairs(problem, chosen.sizes[-1], fixed), df)
 
 
-def _contest(chosen: Chosen, variance: float) -> Contest | None:
+def _contest(chosen: Chosen, variance: float, t: Floats) -> Contest | None:
     problem = chosen.fit.problem
     if chosen.rule is None or variance <= EXACT_FIT * problem.total:
         return None
@@ -119,7 +119,7 @@ def _contest(chosen: Chosen, variance: float) -> Contest | None:
         if chosen.largest is None or chosen.largest.separated:
             return None
         problem = stand_in(problem, chosen.largest, variance)
-    return Contest(problem, chosen.model, chosen.fit.basis, chosen.rule, chosen.sizes, math.sqrt(variance))
+    return Contest(problem, chosen.model, chosen.fit.basis, chosen.rule, chosen.sizes, math.sqrt(variance), t)
 
 
 def _walks(t: Floats, simultaneous: Simultaneous) -> list[LineWalk]:

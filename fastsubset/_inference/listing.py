@@ -6,8 +6,9 @@ from fastsubset._core.problem import Bools, Floats, Problem
 from fastsubset._fitting.rank import fit_models, full_rank
 
 from .hybrid import Truncation
+from .parabolas import losses
 from .rivals import Contest, products
-from .stretches import complement
+from .stretches import complement, union
 
 _MOST_TERMS = 13
 _MOST_CELLS = 1 << 22  # of all the models' residuals
@@ -24,14 +25,14 @@ def list_truncations(contest: Contest) -> list[Truncation]:
     which = np.tile(problem.forced, (1 << len(terms), 1))
     which[:, terms] = np.arange(len(which))[:, None] >> np.arange(len(terms)) & 1
     allowed = _obeys(problem, which)
-    if full_rank(problem) == problem.columns:
+    if problem.signs is None and full_rank(problem) == problem.columns:
         size = np.diff(problem.starts) @ which.T.astype(np.int64)
         allowed &= (size >= sizes.start) & (size < sizes.stop)
         parabolas = contest.margins(which[allowed], size[allowed], products(_residuals(contest))[:, allowed])
     else:
         models, valid = fit_models(problem, which[allowed])
         parabolas = contest.fit(models.take(valid & (models.size >= sizes.start) & (models.size < sizes.stop)))
-    wins = [complement(parabolas.losses(line)) for line in range(len(parabolas.a))]
+    wins = [complement(union(losses([parabolas], line), contest.disqualified(line))) for line in range(len(contest.t))]
     return [Truncation(one, one, True) for one in wins]
 
 

@@ -6,38 +6,19 @@ Distances are in standard errors from the estimate, and sums of squares in error
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem
+from fastsubset._core.problem import ZERO_SLOPE, Bools, Floats, Ints, Models, Problem
 from fastsubset._criteria import Rule, scores_of
 from fastsubset._criteria.rules import Logarithmic
 from fastsubset._criteria.ties import widened
 from fastsubset._fitting.linear import fit_linear, spans
 
-from .stretches import union
+from .parabolas import Parabolas, agreeing_range
+from .stretches import NOWHERE, union
 
 _FLAT = 1e-20  # a curvature that is only rounding: the rival holds the whole direction
-
-
-class Parabolas(NamedTuple):
-    """a d² + 2 b d + c, for some rivals on every line."""
-
-    a: Floats  # lines by rivals
-    b: Floats
-    c: Floats  # per rival; above 0, since none wins at the estimate
-
-    def losses(self, line: int) -> Floats:
-        """Where any of them is below 0."""
-        a, b = self.a[line], self.b[line]
-        real = np.flatnonzero(b * b > a * self.c)
-        a, b, c = a[real], b[real], self.c[real]
-        r = -(b + np.copysign(np.sqrt(b * b - a * c), b))
-        endless = np.copysign(np.inf, r)
-        ends = np.column_stack([c / r, np.divide(r, a, out=endless.copy(), where=a > 0)])
-        behind = np.column_stack([r[a < 0] / a[a < 0], -endless[a < 0]])
-        return union(np.sort(ends), np.sort(behind))
 
 
 @dataclass(frozen=True)
@@ -50,6 +31,7 @@ class Contest:
     rule: Rule
     sizes: range
     sigma: float
+    t: Floats  # per line: the estimate in standard errors
 
     @cached_property
     def vectors(self) -> Floats:
@@ -80,15 +62,30 @@ class Contest:
         bars = bars + drifts * (length**2 - problem.total / self.sigma**2)
         return replace(problem, factor=factor, scales=np.append(problem.scales[:-1], length)), bars
 
-    def fit(self, rivals: Models) -> Parabolas:
-        vectors = self.vectors
-        sums = np.empty((2, len(rivals.size), vectors.shape[1]))
-        for span in spans(self.problem, self.problem.factor, rivals, vectors.size // (len(self.basis) + 1)):
-            sums[:, span.places] = products(vectors - span.Q @ (span.Q.mT @ vectors))
-        return self.margins(rivals.which, rivals.size, sums)
+    def disqualified(self, line: int) -> Floats:
+        """Where the winner would have a coefficient of the wrong sign."""
+        if self.problem.signs is None:
+            return NOWHERE
+        signs, first = self.problem.signs[self.basis], int(self.problem.intercept)
+        rates = signs * (self.vectors[:, line] @ self.vectors[:, first:-1])
+        start, end = agreeing_range(np.maximum(signs * self.t[first:], ZERO_SLOPE), rates)
+        return union(np.array([[-np.inf, start], [end, np.inf]]))
 
-    def margins(self, which: Bools, size: Ints, sums: Floats) -> Parabolas:
-        """From the `products` of what each rival leaves of the vectors."""
+    def fit(self, rivals: Models) -> Parabolas:
+        problem, vectors = self.problem, self.vectors
+        sums = np.empty((2, len(rivals.size), vectors.shape[1]))
+        ranges = None if problem.signs is None else np.empty((2, vectors.shape[1] - 1, len(rivals.size)))
+        for span in spans(problem, problem.factor, rivals, vectors.size // (len(self.basis) + 1)):
+            parts = span.Q.mT @ vectors
+            sums[:, span.places] = products(vectors - span.Q @ parts)
+            if ranges is not None and problem.signs is not None:
+                slopes = (np.linalg.solve(span.R, parts) * problem.signs[span.columns, None]).transpose(2, 0, 1)
+                zero = ZERO_SLOPE * problem.scales[-1] / self.sigma
+                ranges[:, :, span.places] = agreeing_range(slopes[-1] + zero, slopes[:-1])
+        return self.margins(rivals.which, rivals.size, sums, ranges)
+
+    def margins(self, which: Bools, size: Ints, sums: Floats, ranges: Floats | None = None) -> Parabolas:
+        """From the `products` of what each rival leaves of the vectors, and where on each line its signs are right."""
         (a, b), rss = sums[:, :, :-1].mT, sums[0, :, -1]
         a, b = a * (a > _FLAT), b * (a > _FLAT)
         surcharge = self.rule.surcharge
@@ -99,9 +96,14 @@ class Contest:
         if drifts.any():
             own = products(self.vectors[None])[:, 0, :-1, None]
             a, b = a - own[0] * drifts, b - own[1] * drifts
-        # Every rival did lose. One that seems not to lies within a tie, or within the error of a stand-in problem.
+        # A rival in the running did lose. If it seems not to, that is a tie or the error of a stand-in problem.
         tie = widened(rss, self.problem.total / self.sigma**2) - rss
-        return Parabolas(a, b, np.maximum(np.abs(rss - bars), tie))
+        c = np.maximum(np.abs(rss - bars), tie)
+        if ranges is None:
+            return Parabolas(*np.broadcast_arrays(a, b, c, -np.inf, np.inf))
+        earlier = which[np.arange(len(which)), (which != self.winner.which).argmax(axis=1)]
+        ahead = np.where(c > tie, rss < bars, earlier) & ((ranges[0] > 0) | (ranges[1] < 0))
+        return Parabolas(*np.broadcast_arrays(a, b, np.where(ahead, -c, c), *ranges))
 
     @cached_property
     def _by_size(self) -> tuple[Floats, Floats]:

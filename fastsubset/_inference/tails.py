@@ -10,6 +10,7 @@ from fastsubset._core.problem import Floats, Problem
 
 _UNDERFLOW = 1e-290
 _MOST_PAIRS = 500.0  # in logs; a share of the error rate for each of more would underflow
+_FEWEST_PAIRS = math.log(1000)  # a sharper constant is missed by too many of the few terms that are picked from noise
 
 
 def log_tail(x: Floats, df: float) -> Floats:
@@ -75,4 +76,4 @@ def log_pairs(problem: Problem, largest: int, fixed: int) -> float:
     margins = int(problem.free[np.unique(problem.needs[:, 1])].sum())  # these alone may add no rank
     held = np.arange(min(largest - fixed + margins, free) + 1)
     models = np.logaddexp.reduce(-special.betaln(held + 1, free - held + 1)) - math.log(free + 1)
-    return float(models) + math.log(largest + 1)
+    return max(float(models) + math.log(largest + 1), _FEWEST_PAIRS)

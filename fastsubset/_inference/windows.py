@@ -8,8 +8,9 @@ from fastsubset._core.problem import Bools, Floats, Models, Problem
 from fastsubset._search.engines.linear import LinearEngine, node_work
 from fastsubset._search.goals.by_fit import Thresholds
 
-from .rivals import Contest, Parabolas
-from .stretches import NOWHERE, holds, union
+from .parabolas import Parabolas, losses
+from .rivals import Contest
+from .stretches import holds, union
 
 # Widths of a window, in error variances. Its reach grows as their root, and its cost soon grows much faster.
 NARROWEST, _THRIFTY, _WIDEST = 0.04, 2.0, 12.0
@@ -66,16 +67,16 @@ class Scout:
         self.width = _THRIFTY  # what the next window can afford
         self._known: set[bytes] = set()
         self._batches: list[Parabolas] = []
-        self._losses = [(0, NOWHERE)] * len(contest.curvatures)  # per line: the batches counted, and what they cover
+        # Per line: the batches counted, and where the winner is known to lose.
+        self._losses = [(0, contest.disqualified(line)) for line in range(len(contest.t))]
         self._hit_work = _PER_MODEL + _PER_PRODUCT * len(contest.problem.factor) * len(contest.basis) ** 2
         self._crowd = int(np.clip(_CROWD_WORK / self._hit_work / 8, _LEAST_CROWD, _CROWD))
 
     def losses(self, line: int) -> Floats:
-        """Where a known rival beats the winner."""
+        """Where the winner is known to lose."""
         counted, covered = self._losses[line]
         if fresh := self._batches[counted:]:
-            a, b, c = (np.concatenate(part) for part in zip(*((a[line], b[line], c) for a, b, c in fresh), strict=True))
-            covered = union(covered, Parabolas(a[None], b[None], c).losses(0))
+            covered = union(covered, losses(fresh, line))
             self._losses[line] = len(self._batches), covered
         return covered
 

@@ -149,6 +149,24 @@ def test_the_best_by_a_criterion_after_subsets(check):
     check(model, Lines(X, y, model.terms, penalised(40, 2), sizes=(0, 5)))
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_signs(seed, check):
+    X, y = tangled(seed, 45, 8)
+    signs = dict(zip(range(6), np.random.default_rng(seed).choice([-1, 1], 6).tolist(), strict=True))
+    if seed == 4:  # then a model can tie with one of the same span whose signs are wrong
+        X[:, 7] = -X[:, 0]
+    model = fs.select(X, y, "aic", signs=signs).best()
+    check(model, Lines(X, y, model.terms, penalised(45, 2), signs=signs))
+
+
+def test_requires_and_a_cap_on_correlation(check):
+    X, y = tangled(1, 45, 9)
+    model = fs.select(X, y, "aic", requires={0: [4], 8: [2]}, max_correlation=0.8).best()
+    close = np.argwhere(np.triu(np.abs(np.corrcoef(X.T)) > 0.8, 1)).tolist()
+    assert close
+    check(model, Lines(X, y, model.terms, penalised(45, 2), needs=[(0, 4), (8, 2)], exclusive=close))
+
+
 def test_windows_that_are_narrowed_by_a_crowd(truncations, monkeypatch):
     monkeypatch.setattr(windows, "_CROWD", 3)
     X, y = tangled(5, 60, 10)

@@ -57,7 +57,9 @@ class Lines:
             wanted = np.array([self.signs.get(column, 0) for column in columns])
             scores[place, (slopes * wanted[:, None] < 0).any(axis=0)] = np.inf
         best = scores.min(axis=0)
-        return scores[self.winner] <= best + 1e-11 * np.abs(best)
+        # Ties go to the smaller model, then to the earlier terms, which are later in the list.
+        precedence = k * len(k) - np.arange(len(k))[:, None]
+        return np.where(scores <= best + 1e-11 * np.abs(best), precedence, np.inf).argmin(axis=0) == self.winner
 
 
 def scheffe(dimensions, df, chance):
