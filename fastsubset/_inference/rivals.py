@@ -60,7 +60,8 @@ class Contest:
         factor[:, -1] = response / length
         bars, drifts = self._by_size
         bars = bars + drifts * (length**2 - problem.total / self.sigma**2)
-        return replace(problem, factor=factor, scales=np.append(problem.scales[:-1], length)), bars
+        # A rival whose signs are wrong here may be in the running nearby.
+        return replace(problem, factor=factor, scales=np.append(problem.scales[:-1], length), signs=None), bars
 
     def disqualified(self, line: int) -> Floats:
         """Where the winner would have a coefficient of the wrong sign."""

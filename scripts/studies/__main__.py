@@ -10,7 +10,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("study", choices=["prostate", *simulations.DESIGNS, "growth", "coverage"])
     parser.add_argument("--replicates", type=int, default=1000, help="data sets for each row or column (1000)")
     parser.add_argument("--eic", action="store_true", help="add EIC to a simulation: 100 more searches a replicate")
-    parser.add_argument("--intervals", type=int, default=3000, help="for each cell of the coverage study (3000)")
+    parser.add_argument("--intervals", type=int, default=2000, help="for each cell of the coverage study (2000)")
     parser.add_argument("--setups", nargs="+", choices=coverage.SETUPS, default=coverage.SETUPS, help="of that study")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--threads", type=int)
