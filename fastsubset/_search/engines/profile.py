@@ -113,6 +113,7 @@ class ProfileWorker:
         self._engine, self._goal, self._fitter = engine, goal, engine.fitter()
         self._profile, self._total = profile_of(engine.problem), engine.problem.total
         self._search: _AtCorner | None = None
+        self._pending: list[Task] = []
         self._nodes = 0  # of earlier searches
         self.clear()
 
@@ -133,7 +134,7 @@ class ProfileWorker:
         self._pending = [task]
 
     def clear(self) -> None:
-        self._pending: list[Task] = []
+        self._pending = []
         self._waiting = no_models(self._engine.problem)  # for their θ, with lower bounds in place of their deviances
         if self._search is not None:
             self._search.worker.clear()
