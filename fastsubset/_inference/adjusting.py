@@ -20,9 +20,11 @@ from .hybrid import SHARE, Hybrid, Truncation
 from .listing import is_listable, list_truncations
 from .quadratic import stand_in
 from .rivals import Contest
+from .stretches import EVERYWHERE, NOWHERE
 from .tails import Simultaneous, log_pairs, radius
 
 BUDGET = 1e9  # of work, in the kernels' rough nanoseconds
+_ON_EDGE = 1e-6  # standard errors
 
 
 class Chosen(NamedTuple):
@@ -85,9 +87,13 @@ def adjust(chosen: Chosen, sigma: float | None = None, time_limit: float | None 
 
 def _truncate(contest: Contest, simultaneous: Simultaneous, time_limit: float | None) -> list[Truncation]:
     if is_listable(contest):
-        return list_truncations(contest)
-    with limit(time_limit):
-        return explore(contest, _walks(contest.t, simultaneous), BUDGET if time_limit is None else math.inf)
+        truncations = list_truncations(contest)
+    else:
+        with limit(time_limit):
+            truncations = explore(contest, _walks(contest.t, simultaneous), BUDGET if time_limit is None else math.inf)
+    # Only rounded data put an estimate right on an edge, where the inversion would give a short interval far from it.
+    tied = Truncation(NOWHERE, EVERYWHERE, True)
+    return [tied if (np.abs(one.possibly) < _ON_EDGE).any() else one for one in truncations]
 
 
 def _error_variance(chosen: Chosen, largest: Models) -> tuple[float, float]:

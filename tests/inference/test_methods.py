@@ -14,6 +14,7 @@ from oracles.generated import tangled
 from oracles.inference import Lines, hybrid_interval, scheffe
 from oracles.linear import base, correlated
 from scipy import stats
+from scipy.linalg import hadamard
 
 import fastsubset as fs
 from fastsubset._cli import main
@@ -209,6 +210,14 @@ def test_degenerate_fits_get_the_simultaneous_interval():
     assert methods(separated) == methods(exact) == {"simultaneous"}
     assert separated.intervals().loc[0].tolist() == [-math.inf, math.inf]
     np.testing.assert_allclose(exact.intervals().loc[[0, 1]], 1)
+
+
+@pytest.mark.parametrize("p", [10, 20])
+def test_a_win_by_the_tie_rule_gives_the_longest_interval(p):
+    signs = hadamard(32).astype(float)
+    table = fs.subsets(signs[:, 1 : p + 1], signs[:, [1, 2, 3, 4, 25]].sum(axis=1)).best(size=2).inference()[1:]
+    np.testing.assert_allclose(table["lower"] + table["upper"], 2)
+    assert (table["upper"] - table["lower"] > 6 * table["se"]).all()
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
