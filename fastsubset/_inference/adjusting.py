@@ -102,7 +102,8 @@ def _error_variance(chosen: Chosen, largest: Models) -> tuple[float, float]:
     if not family_of(problem).needs_rows:
         return (float(largest.deviance[0]) / df if df > 0 else math.nan), df
     if isinstance(likelihood_of(problem), KnownDispersion):  # then all the models have one dispersion
-        return chosen.dispersion, df if chosen.dispersion == pearson_dispersion(problem) else math.inf
+        estimated = chosen.dispersion != 1 and chosen.dispersion == pearson_dispersion(problem)
+        return chosen.dispersion, df if estimated else math.inf
     return (math.nan if chosen.largest is None else chosen.largest.dispersion * problem.n / df), df
 
 
