@@ -13,7 +13,7 @@ from fastsubset._core.checks import choice, count, flag, number, unknown
 from fastsubset._core.clock import OutOfTime, is_running, limit
 from fastsubset._core.errors import UsageError
 from fastsubset._family.base import Family
-from fastsubset._family.families import read_family
+from fastsubset._family.families import implied_family, read_family
 from fastsubset._search import Controls
 
 MAX_TOP = 10_000
@@ -39,7 +39,7 @@ class Options:
     weights             each row's precision, or its binomial trials: an array, or a column label
     frequencies         how many times each row counts: an array, or a column label
     offset              a known part of the linear predictor: an array, or a column label
-    family              "gaussian", "binomial", "poisson", "gamma", "quasibinomial", "quasipoisson", or a
+    family              "gaussian", "binomial", "poisson", "gamma", "quasibinomial", "quasipoisson", "cox", or a
                         NegativeBinomial
     link                for a binomial response, "logit", "probit" or "cloglog"
     method              "exhaustive", or the inexact "forward", "backward" and "stepwise"
@@ -176,6 +176,10 @@ def takes_options(function: Function) -> Function:
     @wraps(function)
     def timed(*arguments: Any, **options: Any) -> Any:
         seconds = options.get("time_limit")
+        if options.get("family") is None and (
+            implied := implied_family(arguments[0] if arguments else options.get("X"))
+        ):
+            options["family"] = implied
         try:
             with limit(None if seconds is None else _seconds("time_limit", seconds)):
                 return function(*arguments, **options)

@@ -149,7 +149,8 @@ def _add_model(parser: ArgumentParser) -> None:
     add(
         "--family",
         metavar="NAME",
-        help="gaussian (default), binomial, poisson, gamma, negative_binomial, quasibinomial or quasipoisson",
+        help="gaussian (default), binomial, poisson, gamma, negative_binomial, quasibinomial or quasipoisson; "
+        "a formula with Surv(time, event) implies cox",
     )
     add("--link", metavar="NAME", help="for a binomial response: logit (default), probit or cloglog")
     add("--theta", metavar="X", type=float, help="of a negative binomial response")

@@ -11,7 +11,7 @@ import pandas as pd
 from fastsubset._api.options import read_options
 from fastsubset._core.errors import DataError, UsageError
 from fastsubset._family.base import Family
-from fastsubset._family.families import read_family
+from fastsubset._family.families import implied_family, read_family
 from fastsubset._family.negative_binomial import NegativeBinomial
 from fastsubset._input import Moments
 from fastsubset._input.data.messages import listing
@@ -91,14 +91,18 @@ def read_request(args: Namespace, keep_rows: bool = False) -> Request:
             return Request((moments, None), options | _among(constraints, {*kept, *members}, header)._asdict())
         frame = pd.concat([*start, *chunks]).reindex(columns=header)  # the library does not read the unused either
     data = (args.formula, frame) if args.formula else (frame, recipe.response[0])
-    predictors = list(_columns(recipe._replace(response=(), trials=None, offsets=()), header))
+    predictors = list(_columns(recipe._replace(response=(), trials=None, offsets=(), strata=()), header))
     return Request(data, options | constraints._asdict() | roles, frame.index.tolist(), predictors)
 
 
 def _family(args: Namespace) -> Family | str:
     if (args.theta is not None) != (args.family == NegativeBinomial.name):
         raise UsageError(f"--family {NegativeBinomial.name} and --theta go together. Give both, or neither.")
-    return (args.family or "gaussian") if args.theta is None else NegativeBinomial(args.theta)
+    return (
+        (args.family or implied_family(args.formula) or "gaussian")
+        if args.theta is None
+        else NegativeBinomial(args.theta)
+    )
 
 
 def _constraints(args: Namespace, header: list[str]) -> Constraints:
@@ -142,7 +146,13 @@ def _recipe(args: Namespace, header: list[str], roles: dict[str, str], family: F
 
 def _columns(recipe: Recipe, header: list[str]) -> Iterator[str]:
     trials, known = () if recipe.trials is None else (recipe.trials,), dict.fromkeys(header)
-    for variable in (*recipe.response, *trials, *chain.from_iterable(recipe.effects.values()), *recipe.offsets):
+    for variable in (
+        *recipe.response,
+        *trials,
+        *chain.from_iterable(recipe.effects.values()),
+        *recipe.offsets,
+        *recipe.strata,
+    ):
         for label in variable.inputs if isinstance(variable, Derived) else [variable]:
             yield names.exact(str(label), known)
 

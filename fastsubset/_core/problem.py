@@ -1,7 +1,7 @@
 """The numeric problem that the input layer hands to the search, and the models that come back."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,27 @@ class Rows:
     weights: Floats  # precisions, or binomial trials; ones by default
     frequencies: Floats  # ones by default
     offset: Floats  # zeros by default
+    times: Floats | None = field(default=None, kw_only=True)  # of the event, where y is 1, or else of the censoring
+    strata: Ints | None = field(default=None, kw_only=True)  # numbered from 0
+
+    @property
+    def vectors(self) -> dict[str, Any]:
+        """All that has one value for each row."""
+        values = {one.name: getattr(self, one.name) for one in fields(Rows)[1:]}
+        return {name: vector for name, vector in values.items() if vector is not None}
+
+    def take(self, places: Ints, X: Floats | None = None) -> "Rows":
+        """`X` is theirs, if it is at hand."""
+        return Rows(self.X[places] if X is None else X, **{name: one[places] for name, one in self.vectors.items()})
+
+    def joined(self, other: "Rows") -> "Rows":
+        vectors = {name: np.append(one, other.vectors[name]) for name, one in self.vectors.items()}
+        return Rows(np.vstack([self.X, other.X]), **vectors)
+
+    def one_by_one(self) -> "Rows":
+        """Each copy of a row as a row. The frequencies must be whole."""
+        copies = np.repeat(np.arange(len(self.y)), self.frequencies.astype(np.int64))
+        return replace(self.take(copies), frequencies=np.ones(len(copies)))
 
 
 class CorrelationCap(NamedTuple):

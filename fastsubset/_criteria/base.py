@@ -11,7 +11,7 @@ from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem, Rows
 from fastsubset._family.base import Family, Ground
 from fastsubset._family.families import BY_NAME
-from fastsubset._family.problem import family_of
+from fastsubset._family.problem import family_of, sample_size
 from fastsubset._fitting.rank import fit_largest, independent_columns
 from fastsubset._input import Encoder
 from fastsubset._stored import Storable
@@ -77,7 +77,7 @@ class Setting:
 
     @property
     def n(self) -> float:
-        return family_of(self.problem).sample_size(self.problem.n)
+        return sample_size(self.problem)
 
     @property
     def size(self) -> Floats:

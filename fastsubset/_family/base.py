@@ -1,7 +1,7 @@
 """What a family is. Nothing outside this layer asks which one it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from enum import Enum
 from typing import Any, ClassVar, NamedTuple, Self
@@ -11,6 +11,8 @@ import numpy as np
 from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import Bools, Floats, Rows
 from fastsubset._stored import Storable
+
+from .risk_sets import RiskSets
 
 
 class Ground(Enum):
@@ -53,6 +55,8 @@ class Family(Storable, ABC):
     # The response
     has_trials: ClassVar[bool] = False  # it may be two labels, or two columns of counts
     has_counts: ClassVar[bool] = False  # its likelihood is for whole numbers
+    has_times: ClassVar[bool] = False  # it is a time and an event, and a baseline takes the place of the intercept
+    wrapper: ClassVar[str] = ""  # the function that holds its columns in a formula, and so implies the family
     ends: ClassVar[tuple[float, ...]] = ()  # the values that a mean reaches only in the limit
     examples: ClassVar[tuple[int, int]] = (0, 1)  # two valid values
     predicts_mean: ClassVar[bool] = True
@@ -61,6 +65,7 @@ class Family(Storable, ABC):
     measure: ClassVar[str] = "deviance"  # what a search lowers, as a column's name,
     measure_label: ClassVar[str] = "deviance"  # in a sentence,
     error_label: ClassVar[str] = "deviance"  # and for one held-out row
+    counted: ClassVar[str] = "rows"  # what the n of BIC counts
     statistic: ClassVar[str] = "z"
     degeneracy: ClassVar[str] = "separates the rows"
     summary: ClassVar[tuple[str, ...]] = (  # templates, which a model's summary fills in
@@ -112,9 +117,13 @@ class Family(Storable, ABC):
         """The column that is factored beside X."""
         return rows.y
 
-    def sample_size(self, n: float) -> float:
-        """The n of BIC and its kin, given that of the rows."""
-        return n
+    def risk_sets(self, rows: Rows) -> RiskSets | None:
+        """If the likelihood is a sum over those, and not over the rows."""
+        return None
+
+    def with_baseline(self, rows: Rows, eta: Floats) -> Floats:
+        """The link of each fitted row's mean, from its linear predictor."""
+        return eta
 
     def error_df(self, residual_df: float) -> float:
         """Of the t distribution of an estimate over its standard error."""
@@ -141,6 +150,15 @@ class Family(Storable, ABC):
         """The same, for models that have each fitted a θ."""
         return self.held_out(rows, eta)
 
+    def validation_error(
+        self, training: Rows, test: Rows, predict: Callable[[Floats], Floats], thetas: Floats
+    ) -> Floats:
+        """For each model that was fitted to the training rows, its error on the test rows."""
+        return self.held_out_at(thetas, test, predict(test.X))
+
+    def check_drawable(self) -> None:  # noqa: B027
+        """Raise if a model does not say how to draw a response."""
+
     @abstractmethod
     def draw(self, mean: Floats, weights: Floats, sigma: float, rng: np.random.Generator) -> Floats:
         """Random responses. `sigma` is the root of the dispersion."""
@@ -148,3 +166,7 @@ class Family(Storable, ABC):
     @abstractmethod
     def in_statsmodels(self, sm: Any, y: Any, X: Any, offset: Floats, weights: Floats, counts: Any, **own: Any) -> Any:
         """The model, not yet fitted. `counts` are the rows' frequencies, or None."""
+
+    def timed_in_statsmodels(self, sm: Any, rows: Rows, X: Any) -> Any:
+        """The same for a family that `has_times`, from rows of frequency 1."""
+        raise NotImplementedError

@@ -11,6 +11,7 @@ from .base import Family
 from .families import GAUSSIAN
 from .likelihood import Likelihood
 from .rowwise import RowFamily
+from .timeline import Timeline
 
 
 class Memo(dict[str, Any]):
@@ -36,6 +37,9 @@ class GlmProblem(Problem):
     amounts: bool = False  # the response is not whole, so it has no likelihood and no natural dispersion
     inflation: float = 1.0  # of a result's variances: the dispersion of the quasi criterion that chose its models
     precisions: Floats | None = None  # see RowFamily.precisions
+    # If the family has risk sets:
+    events: float | None = None  # counted with their frequencies
+    timeline: Timeline | None = None
 
     @property
     def total(self) -> float:
@@ -65,6 +69,11 @@ class GlmFits(NamedTuple):
 
 def family_of(problem: Problem) -> Family:
     return problem.family if isinstance(problem, GlmProblem) else GAUSSIAN
+
+
+def sample_size(problem: Problem) -> float:
+    """The n of BIC and its kin, and of the limits on size."""
+    return problem.events if isinstance(problem, GlmProblem) and problem.events is not None else problem.n
 
 
 def likelihood_of(problem: Problem) -> Likelihood:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,13 +13,16 @@ from fastsubset._core.errors import DataError
 from fastsubset._core.problem import RSS_FLOOR, Bools, Floats, Models, Problem, Rows
 from fastsubset._family.base import Family, fractional
 from fastsubset._family.problem import GlmFits, GlmProblem, likelihood_of
+from fastsubset._family.risk_sets import RiskSets
 from fastsubset._family.rowwise import RowFamily
+from fastsubset._family.timeline import Timeline
 from fastsubset._kernels.glm.fit import NewtonFits, fit
 from fastsubset._kernels.glm.layout import DEVIANCE, HEAD, SEPARATED, STATUS, TRACE, UNSETTLED
 from fastsubset._kernels.glm.newton import rounding
+from fastsubset._kernels.glm.versions import entry_for
 from fastsubset._kernels.glm.workspace import new_newton
 
-from .glm_packing import Packed, pack, rescale
+from .glm_packing import Packed, pack, pack_sets, rescale
 from .information import expected_roots
 from .rank import Fitter
 
@@ -119,11 +122,12 @@ class GlmFitter(Fitter):
     def _fit_some(self, which: Bools, going: bool, timed: bool) -> list[Floats]:
         packed, ends = self.packed, np.empty(min(len(which), _ROOM), np.int64)
         fits = NewtonFits(len(which), MAX_STEPS, which.view(np.uint8), going, ends, self._buffer, _ROOM)
+        compiled = entry_for(fit, packed.sample)
 
         def run() -> int:
             halt = halt_flag() if timed else self._newton.halt
             factor, newton = self.factor._replace(halt=halt), self._newton._replace(halt=halt)
-            return int(fit(packed.terms, packed.columns, factor, packed.sample, newton, fits, _BUDGET))
+            return int(compiled(packed.terms, packed.columns, factor, packed.sample, newton, fits, _BUDGET))
 
         count = watched(run, packed.step_work) if timed else run()
         bounds = [0, *ends[:count].tolist()]
@@ -171,28 +175,51 @@ def glm_problem(problem: Problem, family: Family, thorough: bool = False) -> Glm
     rows = problem.rows
     assert rows is not None
     assert isinstance(family, RowFamily)
-    weights, top = rows.weights * rows.frequencies, rows.offset.max()
-    mean = np.average(rows.y, weights=weights, keepdims=True)
-    guess = family.predictor(mean)[0] - top - np.log(np.average(np.exp(rows.offset - top), weights=weights))
-    recast = family.recast(rows)
-    scale = float((recast.weights * rows.frequencies) @ recast.y)
-    rough = GlmProblem(
-        **{field.name: getattr(problem, field.name) for field in fields(problem)},
-        family=family,
-        null_deviance=scale,  # only for the fit below
-        null_intercept=float(guess) if problem.intercept else 0.0,
-        saturated=-2 * float(rows.frequencies @ family.log_saturated(rows.y, rows.weights)),
-        unit=min(float(problem.n) / scale, 1.0),
-        amounts=bool(family.has_counts and (rows.weights == 1).all() and fractional(rows.y).any()),
-        precisions=family.precisions(rows),
-    )
-    ready = with_null_model(rough)
+    given, sets = {field.name: getattr(problem, field.name) for field in fields(problem)}, family.risk_sets(rows)
+    ready = _over_rows(given, family, rows) if sets is None else _over_sets(given, family, rows, sets)
     if thorough:
         return _with_largest(ready, rows)
     if len(rows.y) * problem.columns**2 < min(_CHEAP, max(_PER_SECOND * time_left(), _BUDGET)):
         with suppress(OutOfTime):
             return _with_largest(ready, rows)
     return ready
+
+
+def _over_sets(given: dict[str, Any], family: RowFamily, rows: Rows, sets: RiskSets) -> GlmProblem:
+    total, events = sets.loss(rows.offset[sets.order]) - sets.saturated, float(rows.frequencies @ rows.y)
+    if total <= _CAUTION * sets.shares.sum():
+        raise DataError("No event has a survivor to be compared with, so there is nothing to explain. Check the times.")
+    ready = GlmProblem(
+        **given,
+        family=family,
+        null_deviance=total,
+        null_intercept=0.0,
+        saturated=sets.saturated,
+        unit=min(float(sets.shares.sum()) / total, 1.0),
+        events=events,
+        timeline=Timeline.of(sets, rows.offset),
+    )
+    ready.memo["packed"] = pack_sets(ready, sets)
+    return ready
+
+
+def _over_rows(given: dict[str, Any], family: RowFamily, rows: Rows) -> GlmProblem:
+    weights, top = rows.weights * rows.frequencies, rows.offset.max()
+    mean = np.average(rows.y, weights=weights, keepdims=True)
+    guess = family.predictor(mean)[0] - top - np.log(np.average(np.exp(rows.offset - top), weights=weights))
+    recast = family.recast(rows)
+    scale = float((recast.weights * rows.frequencies) @ recast.y)
+    rough = GlmProblem(
+        **given,
+        family=family,
+        null_deviance=scale,  # only for the fit below
+        null_intercept=float(guess) if given["intercept"] else 0.0,
+        saturated=-2 * float(rows.frequencies @ family.log_saturated(rows.y, rows.weights)),
+        unit=min(float(given["n"]) / scale, 1.0),
+        amounts=bool(family.has_counts and (rows.weights == 1).all() and fractional(rows.y).any()),
+        precisions=family.precisions(rows),
+    )
+    return with_null_model(rough)
 
 
 def with_null_model(rough: GlmProblem) -> GlmProblem:
@@ -217,13 +244,16 @@ def _with_largest(problem: GlmProblem, rows: Rows) -> GlmProblem:
     except DataError:  # no search depends on it
         return problem
     packed, share = fitter.packed, fit.deviance[0] / problem.total
-    eta = packed.sign * (fitter.predictor(beta) - packed.sample.offset[: len(rows.y)]) + rows.offset
-    squares = (rows.y - problem.family.mean(eta)) ** 2 / np.maximum(problem.family.variance(eta), 1e-300)
+    dispersion = 1.0  # risk sets have no other
+    if packed.sets is None:
+        eta = packed.sign * (fitter.predictor(beta) - packed.sample.offset[: len(rows.y)]) + rows.offset
+        squares = (rows.y - problem.family.mean(eta)) ** 2 / np.maximum(problem.family.variance(eta), 1e-300)
+        dispersion = float(rows.weights * rows.frequencies @ squares / spare)
     caution = _CAUTION * (share + problem.unit) + 16 * rounding.py_func(packed.sample, share)
     known = replace(
         problem,
         least_deviance=float(max(share - caution, 0.0) * problem.total),
-        dispersion=float(rows.weights * rows.frequencies @ squares / spare),
+        dispersion=dispersion,
         separates=bool(fit.separated[0]),
     )
     known.memo.update(problem.memo)

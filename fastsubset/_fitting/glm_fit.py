@@ -11,6 +11,7 @@ from fastsubset._core.checks import choice
 from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem
 from fastsubset._family.problem import GlmProblem, family_of
 
+from .baselines import baseline
 from .information import UNBOUNDED
 from .linear import Fit
 from .profile import fits_of
@@ -30,6 +31,7 @@ class Kept(NamedTuple):
     deviance: float
     dispersion: float = 1.0
     theta: float = math.nan
+    baseline: Floats | None = None  # on the problem's timeline, if it has one
 
 
 Book = Mapping[bytes, Kept]  # by the bytes of a model's `which`
@@ -38,10 +40,18 @@ Book = Mapping[bytes, Kept]  # by the bytes of a model's `which`
 def keep_fits(problem: GlmProblem, models: Models) -> Book:
     return {
         models.which[row].tobytes(): Kept(
-            columns, coef, root, float(trace), bool(separated), float(models.deviance[row]), *map(float, own)
+            columns,
+            coef,
+            root,
+            float(trace),
+            bool(separated),
+            float(models.deviance[row]),
+            float(dispersion),
+            float(theta),
+            baseline(problem, row, columns, coef),
         )
         for part in fits_of(problem, models)
-        for row, columns, coef, root, trace, separated, *own in zip(*part, strict=True)
+        for row, columns, coef, root, trace, separated, dispersion, theta in zip(*part, strict=True)
     }
 
 

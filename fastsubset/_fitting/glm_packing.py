@@ -9,6 +9,7 @@ from fastsubset._core.clock import check
 from fastsubset._core.problem import Floats
 from fastsubset._family.families import POISSON
 from fastsubset._family.problem import GlmProblem
+from fastsubset._family.risk_sets import RiskSets
 from fastsubset._family.rowwise import KernelFamily
 from fastsubset._kernels.glm.layout import FAR, GlmRows
 from fastsubset._kernels.glm.newton import EPSILON
@@ -16,6 +17,7 @@ from fastsubset._kernels.runtime.memory import aligned, round_up
 from fastsubset._kernels.tree.layout import Columns, Terms
 
 from .packing import pack_columns, pack_terms
+from .risk_packing import Unsorted, risk_rows
 
 _SAMPLED_ROWS = 1000
 _BLOCK_CELLS = 1 << 16  # are transposed within the cache
@@ -33,7 +35,17 @@ class Records(dict[bytes, Floats]):
 @dataclass
 class Uncopied:
     X: Floats
+    centres: Floats
+    scales: Floats
     copied: int = 0  # rows
+
+    def load(self, sample: GlmRows) -> None:
+        while (first := self.copied) < sample.n:
+            if first:
+                check()
+            block = (self.X[first : first + max(_BLOCK_CELLS // (sample.p + 1), 64)] - self.centres) / self.scales
+            sample.values.reshape(-1, sample.stride)[:-1, first : first + len(block)] = block.T
+            self.copied = first + len(block)
 
 
 class Packed(NamedTuple):
@@ -41,23 +53,22 @@ class Packed(NamedTuple):
 
     terms: Terms
     columns: Columns
-    sample: GlmRows
+    sample: Any  # GlmRows, or RiskRows if there are `sets`
     centres: Floats
     scales: Floats
     records: Records
-    source: Uncopied
+    source: Uncopied | Unsorted
     family: KernelFamily  # of the sample, into which the problem's was recast
     sign: float  # turns the sample's coefficients into the problem's
+    sets: RiskSets | None = None  # then the sample has their rows, and its columns are known but for a shift in each
 
     def load(self) -> None:
         """Copy the columns into the sample, on the clock. The model without terms can be fitted before that."""
-        sample, source = self.sample, self.source
-        while (first := source.copied) < sample.n:
-            if first:
-                check()
-            block = (source.X[first : first + max(_BLOCK_CELLS // (sample.p + 1), 64)] - self.centres) / self.scales
-            sample.values.reshape(-1, sample.stride)[:-1, first : first + len(block)] = block.T
-            source.copied = first + len(block)
+        self.source.load(self.sample)
+
+    def with_baseline(self, eta: Floats) -> Floats:
+        """The link of the means of the sample's rows, from their linear predictor."""
+        return eta if self.sets is None else eta + self.sets.hazards(eta).by_row
 
     @property
     def step_work(self) -> float:
@@ -90,13 +101,22 @@ def repack(packed: Packed, problem: GlmProblem) -> Packed:
     count[count < np.exp(-FAR)] = 0.0
     link[count > 0] = family.predictor(count[count > 0])
     shape = family.code, n, stride, problem.columns, bool(problem.intercept)
-    sample = GlmRows._make([*shape, *[0.0] * 8, packed.sample.values, packed.sample.owner, *block, family.series])
+    sample = GlmRows._make([*shape, *[0.0] * 8, packed.sample.values, packed.sample.owner, *block, family.series, 0])
     packed = packed._replace(sample=sample, records=Records(), family=family, sign=rows.sign)
     return packed._replace(sample=_with_scales(packed, problem))
 
 
+def pack_sets(problem: GlmProblem, sets: RiskSets) -> Packed:
+    assert problem.rows is not None
+    scales, sample = problem.scales[:-1] / np.sqrt(problem.weight_sum), risk_rows(problem, sets)
+    terms, columns, source = pack_terms(problem), pack_columns(problem), Unsorted(problem.rows.X, sets, scales)
+    return Packed(terms, columns, sample, problem.means[:-1], scales, Records(), source, POISSON, 1.0, sets)
+
+
 def _pack(problem: GlmProblem) -> Packed:
     assert problem.rows is not None
+    if (sets := problem.family.risk_sets(problem.rows)) is not None:
+        return pack_sets(problem, sets)
     X, n, p = problem.rows.X, len(problem.rows.y), problem.columns
     values = aligned((p + 1) * round_up(n))
     values.reshape(p + 1, -1)[p, :n] = 1.0
@@ -106,8 +126,8 @@ def _pack(problem: GlmProblem) -> Packed:
     scales = problem.scales[:p] / np.sqrt(problem.weight_sum)
     owner = np.append(np.repeat(np.arange(problem.terms), np.diff(problem.starts)), problem.terms)
     bare = GlmRows._make([0] * len(GlmRows._fields))._replace(n=n, stride=round_up(n), values=values, owner=owner)
-    terms, columns = pack_terms(problem), pack_columns(problem)
-    return repack(Packed(terms, columns, bare, centres, scales, Records(), Uncopied(X), POISSON, 1.0), problem)
+    terms, columns, source = pack_terms(problem), pack_columns(problem), Uncopied(X, centres, scales)
+    return repack(Packed(terms, columns, bare, centres, scales, Records(), source, POISSON, 1.0), problem)
 
 
 def _with_scales(packed: Packed, problem: GlmProblem) -> GlmRows:

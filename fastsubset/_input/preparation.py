@@ -8,7 +8,7 @@ import numpy as np
 
 from fastsubset._core.clock import reading
 from fastsubset._core.errors import DataError, UsageError
-from fastsubset._core.problem import Bools, CorrelationCap, Floats, Problem
+from fastsubset._core.problem import CorrelationCap, Floats, Problem
 from fastsubset._family.base import Family
 from fastsubset._family.families import GAUSSIAN, read_family
 
@@ -26,9 +26,9 @@ from .design.sample import Dropped, RowOptions, Sample, read_sample, split_colum
 from .design.signs import read_signs
 from .design.terms import Constraints, TermPlan, build_terms
 from .reduce.moments import Moments, State
-from .reduce.reduction import EPS, Reduction, reduce_rows
+from .reduce.reduction import CONSTANT, EPS, Reduction, reduce_rows, unit_columns
+from .reduce.within import within_risk_sets
 
-_CONSTANT = 4 * EPS  # a column is constant if its centred length is under this share of its raw length
 _RESPONSE_LENGTHS = (1e-140, 1e150)  # an RSS, down to its floor, is then a normal float
 
 
@@ -84,15 +84,17 @@ def _from_rows(
     keep_rows: bool,
 ) -> Design:
     table, recipe, y = _read_arguments(first, second, options, family)
-    if not intercept:
+    if not intercept or family.has_times:
         recipe = recipe._replace(intercept=False)
     terms = build_terms(recipe, constraints)
     effects = _in_design_order(recipe, terms)
     sample = read_sample(table, recipe._replace(effects=effects), y, options, family)
     _check_rows(len(sample.y), table.n, sample.dropped)
-    layout = _plan(sample, effects, terms, recipe.intercept, family)
+    layout = _plan(sample, effects, terms, recipe.intercept or family.has_times, family)
     source = Source(table.labels, table.named, sample.label, options.sources())
     encoder = build_encoder(source, recipe, terms.members, layout, family, sample.response.classes)
+    if sample.strata is not None:
+        encoder = replace(encoder, strata=sample.strata.levels)
 
     pieces = layout.pieces(sample.predictors, effects, sample.kept)
     matrix = Matrix([*pieces, _target(sample, family, recipe.intercept)[:, None]], table.n, sample.kept)
@@ -101,6 +103,7 @@ def _from_rows(
     problem = _constrained(problem, constraints, encoder, lambda: reduce_rows(matrix, sample.total_weights, True))
     if keep_rows or family.needs_rows:
         problem = replace(problem, rows=sample.rows(Matrix(pieces, table.n, sample.kept)))
+    problem = within_risk_sets(problem, family)
     sample.dropped.warn()
     return Design(problem, encoder)
 
@@ -192,43 +195,18 @@ def _plan(sample: Sample, effects: dict[Hashable, Effect], terms: TermPlan, inte
 def _target(sample: Sample, family: Family, intercept: bool) -> Floats:
     """The column that is factored beside X, on every row of the table."""
     if family.needs_rows:
-        if (sample.y[0] in family.ends or sample.offset is None) and np.ptp(sample.y) == 0:
+        if not family.has_times and (sample.y[0] in family.ends or sample.offset is None) and np.ptp(sample.y) == 0:
             raise _nothing_to_explain("is constant")
         return sample.response.y
     if sample.offset is not None:  # the difference has the rounding of its operands, which the factor cannot see
         rest = sample.y - sample.offset
-        if (np.ptp(rest) if intercept else np.abs(rest).max()) <= _CONSTANT * np.abs(sample.y).max():
+        if (np.ptp(rest) if intercept else np.abs(rest).max()) <= CONSTANT * np.abs(sample.y).max():
             raise _nothing_to_explain("less the offset is constant")
     return sample.less_offset()
 
 
 def _nothing_to_explain(cause: str) -> DataError:
     return DataError(f"The response {cause}, so there is nothing to explain. Check that column, and the rows in use.")
-
-
-class UnitColumns(NamedTuple):
-    """A reduction in which each column that varies only by rounding is exactly zero."""
-
-    factor: Floats
-    means: Floats
-    scales: Floats
-    noise: Floats
-    varies: Bools
-    raw: Floats  # the lengths before centring; not finite after an overflow
-
-
-def unit_columns(reduction: Reduction, rows: int) -> UnitColumns:
-    factor, lengths, origin, drift, weight = reduction
-    with np.errstate(all="ignore"):
-        means = origin + drift
-        raw = np.hypot(lengths, means * weight**0.5)
-    rows = min(rows, len(lengths))
-    if len(factor) < rows:  # centring took one
-        factor = np.vstack([factor, np.zeros((rows - len(factor), len(lengths)))])
-    varies = lengths > _CONSTANT * raw
-    if not varies.all():
-        factor, lengths = factor * varies, np.where(varies, lengths, 1.0)
-    return UnitColumns(factor, means, lengths, EPS * (np.where(varies, raw, 1.0) / lengths)[:-1], varies, raw)
 
 
 def _problem(reduction: Reduction, terms: TermPlan, encoder: Encoder, totals: _RowCounts) -> Problem:

@@ -1,7 +1,7 @@
 """A problem over the same rows, counted anew, and what a model of some rows may know of the others."""
 
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,8 @@ from .data.values import all_finite, is_from, to_series
 from .design.encoder import Encoder
 from .design.recipe import Derived, Variable, read_variable
 from .design.sample import Predictors, is_label
-from .preparation import under_cap, unit_columns
-from .reduce.reduction import EPS, reduce_rows
+from .preparation import under_cap
+from .reduce.reduction import EPS, reduce_rows, unit_columns
 
 _PER_PATTERN = 20  # numbers that are copied in the time that Python takes over a row
 
@@ -52,9 +52,7 @@ def recount(problem: Problem, rows: Rows, frequencies: Floats) -> Problem:
 def counted(rows: Rows, frequencies: Floats) -> Rows:
     """A copy of the rows with other frequencies, less those of frequency 0."""
     kept = np.flatnonzero(frequencies)
-    parts = {field.name: getattr(rows, field.name) for field in fields(rows)} | {"frequencies": frequencies}
-    X = Matrix([parts.pop("X")], len(frequencies), kept).dense()
-    return Rows(X, **{name: values[kept] for name, values in parts.items()})
+    return replace(rows.take(kept, Matrix([rows.X], len(frequencies), kept).dense()), frequencies=frequencies[kept])
 
 
 def locate_rows(encoder: Encoder, X: Any, y: Any, **options: Any) -> tuple[Rows, Ints, Table]:

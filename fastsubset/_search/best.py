@@ -114,7 +114,8 @@ def is_small(problem: Problem) -> bool:
 
 def compile_for(problem: Problem) -> None:
     """Compile the kernels of this problem's family."""
-    (compile_glm if family_of(problem).needs_rows else compile_kernels)()
+    family = family_of(problem)
+    compile_glm(family) if family.needs_rows else compile_kernels()
 
 
 @cache

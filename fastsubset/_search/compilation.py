@@ -3,7 +3,10 @@
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
+
+from fastsubset._family.families import BY_NAME
 
 from .averaging import compile_sampler, compile_sums
 from .batch.many import compile_loop
@@ -11,8 +14,17 @@ from .engines.glm import compile_glm
 from .run.cores import count_cores
 from .selection import compile_criteria
 
+
+def _compile_risk_sets() -> None:
+    compile_glm(next(family for family in BY_NAME.values() if family.has_times))
+
+
 # The shares need few of each other's kernels, and take about as long.
-_SHARES = [(compile_criteria, compile_loop, compile_sampler), (compile_glm, compile_sums)]
+_SHARES: list[tuple[Callable[[], None], ...]] = [
+    (compile_criteria, compile_loop, compile_sampler),
+    (compile_glm, compile_sums),
+    (_compile_risk_sets,),
+]
 
 
 def compile_all() -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import Floats, Problem
-from fastsubset._family.problem import family_of
+from fastsubset._family.problem import family_of, sample_size
 from fastsubset._fitting.packing import cliques
 
 _FEW_SURPLUS = 4  # columns beyond the rows that branching can shed, after which the bounds work
@@ -18,13 +18,14 @@ _GLM_COST = 1e4  # of a fit to the rows, in models of least squares
 
 def size_range(problem: Problem, min_size: int | None, max_size: int | None) -> range:
     """The sizes within the caller's limits. A family that estimates its dispersion needs a row to spare for that."""
-    most = min(problem.columns, math.ceil(problem.n) - problem.intercept - family_of(problem).extra_parameters)
+    n, family = sample_size(problem), family_of(problem)
+    most = min(problem.columns, math.ceil(n) - problem.intercept - family.extra_parameters)
     if most < 0:
         raise UsageError("No model leaves a residual degree of freedom. Add rows.")
     if (min_size or 0) > most:
         raise UsageError(
             f"min_size={min_size} is above the largest size, {most}, that {problem.columns} columns and "
-            f"{problem.n:g} rows allow. Lower it."
+            f"{n:g} {family.counted} allow. Lower it."
         )
     return range(min_size or 0, min(most, most if max_size is None else max_size) + 1)
 

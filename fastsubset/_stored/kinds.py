@@ -17,6 +17,7 @@ KINDS = {
     "problem": "_core.problem.Problem",
     "correlation cap": "_core.problem.CorrelationCap",
     "glm problem": "_family.problem.GlmProblem",
+    "timeline": "_family.timeline.Timeline",
     "models": "_core.problem.Models",
     "problem stack": "_core.stacks.ProblemStack",
     "model stack": "_core.stacks.ModelStack",
@@ -27,6 +28,7 @@ KINDS = {
     "quasibinomial": "_family.binomial.QuasiBinomial",
     "poisson": "_family.poisson.Poisson",
     "quasipoisson": "_family.poisson.QuasiPoisson",
+    "cox": "_family.cox.Cox",
     "gamma": "_family.gamma.Gamma",
     "negative binomial": "_family.negative_binomial.NegativeBinomial",
     # Input

@@ -133,9 +133,10 @@ def _name_points(ax: "Axes", x: Floats, y: Floats, names: list[str]) -> None:
 def _binned_means(model: Model, family: Family, rows: Rows) -> tuple[Floats, Floats, Floats]:
     """Each bin's fitted mean, its observed mean, and the standard error of that under the model."""
     link, shares = model._fit.predict(rows.X) + rows.offset, rows.weights * rows.frequencies
-    fitted = family.mean(link)
+    whole = family.with_baseline(rows, link)
+    fitted = family.mean(whole)
     bins = _bins(link, rows.frequencies, min(round(model.n**0.5), 40))
-    variance = _means(bins, model.dispersion * family.variance(link), shares) / np.bincount(bins, shares)
+    variance = _means(bins, model.dispersion * family.variance(whole), shares) / np.bincount(bins, shares)
     return _means(bins, fitted, shares), _means(bins, rows.y, shares), np.sqrt(variance)
 
 

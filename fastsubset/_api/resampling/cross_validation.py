@@ -118,7 +118,7 @@ class CrossValidation(Report):
     def _smallest_within(self, errors: float) -> Any:
         error, se, size = self._measures().values()
         least = error.argmin()
-        near = np.flatnonzero(error <= error[least] * (1 + _TIE) + (errors and errors * se[least]))
+        near = np.flatnonzero(error <= error[least] + abs(error[least]) * _TIE + (errors and errors * se[least]))
         return self._choices[near[size[near].argmin()]]
 
     def _pages(self) -> Sequence[Page]:
@@ -151,7 +151,7 @@ def cross_validate(
 
     Without a criterion this compares the best models of each size; with one or several, their winners. `folds` is a
     number (10 by default), a label for each row, the name of a column of labels, (train, test) pairs of positions, or a
-    scikit-learn splitter. Random folds are drawn `repeats` times from `seed`, and stratified for a binary response.
+    scikit-learn splitter. Random folds are drawn `repeats` times from `seed`, and stratified by a 0/1 outcome.
     """
     (request, controls), seed = read_request("cross_validate", X, options), read_seed(seed)
     repeats = 1 if repeats is None else repeats
@@ -161,7 +161,8 @@ def cross_validate(
     design, setting = prepare_search(X, y, request, criteria)
     encoder, blocks = design.encoder, factor_blocks(design.encoder)
     rows, places, table = locate_rows(encoder, X, y, **request.per_row)
-    planned = plan_folds(folds, repeats, seed, rows, places, table, request.distribution.has_trials)
+    family = request.distribution
+    planned = plan_folds(folds, repeats, seed, rows, places, table, family.has_trials or family.has_times)
 
     series = Series(request, controls, design.problem, len(planned), "folds")
     try:
@@ -192,13 +193,13 @@ def cross_validate(
             ) from None
         strangers = average_new_levels(test.X, training, blocks)
         eta, places_held = trial.predict(test.X), np.flatnonzero(held)
-        forecast = FoldForecast(places_held, held[places_held], request.distribution.mean(eta + test.offset).T)
-        return verdict, (trial.held_out(test, eta) / held.sum(), held.sum(), strangers, forecast)
+        forecast = FoldForecast(places_held, held[places_held], family.mean(eta + test.offset).T)
+        return verdict, (trial.held_out(test) / held.sum(), held.sum(), strangers, forecast)
 
     verdicts, extras, record = series.run(work, seed, result.proven, every=True)
     losses, held, strangers = map(np.array, zip(*(extra[:3] for extra in extras), strict=True))
     index = places if table.index is None else table.index[places]
-    predicted = pool_forecasts([extra[3] for extra in extras], rows, index, request.distribution.predicts_mean)
+    predicted = pool_forecasts([extra[3] for extra in extras], rows, index, family.predicts_mean)
     if strangers.any():
         warn(
             f"In {np.count_nonzero(strangers)} of the {record.done} folds a held-out row has a level that the training "

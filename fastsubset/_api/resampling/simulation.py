@@ -113,6 +113,7 @@ def simulate(
     (request, controls), seed = read_request("simulate", X, options), read_seed(seed)
     replicates = REPLICATES if replicates is None else count("replicates", replicates, 1, MAX_SEARCHES)
     family = request.distribution
+    family.check_drawable()
     usual = family.criterion if family.quasi else ("aic", "bic")
     criteria = name_criteria(usual if criterion is None else criterion)
 

@@ -16,6 +16,7 @@ from fastsubset._fitting.dispatch import for_family, predictors
 from fastsubset._fitting.rank import without_idle_forced
 from fastsubset._input import Design
 from fastsubset._input.recounting import recount
+from fastsubset._input.reduce.within import within_risk_sets
 from fastsubset._results import rate
 from fastsubset._search import Controls, best_by_size, size_range
 from fastsubset._search.heuristics.stepwise import walk_by_rules, walk_by_size
@@ -40,10 +41,11 @@ class Trial:
             raise DataError("The response is constant.")
         check()
         problem = replace(recount(design.problem, rows, rows.frequencies), rows=rows)
+        problem = within_risk_sets(problem, family)
         if not family.needs_rows and not problem.factor[:, -1].any():
             raise DataError("The response is constant.")
         problem = for_family(without_idle_forced(problem), family, thorough=True)
-        self._problem, self._design, self._request = problem, design, request
+        self._problem, self._design, self._request, self._rows = problem, design, request, rows
 
     def by_criteria(self, criteria: dict[str, BaseCriterion], controls: Controls) -> Verdict:
         problem, request = self._problem, self._request
@@ -76,9 +78,9 @@ class Trial:
         """Winners by rows: the linear predictor without the offset."""
         return self._forecast.predict(X)
 
-    def held_out(self, rows: Rows, eta: Floats) -> Floats:
-        """Each winner's error on these rows, from what it predicts for them."""
-        return self._request.distribution.held_out_at(self._forecast.thetas, rows, eta)
+    def held_out(self, rows: Rows) -> Floats:
+        """Each winner's error on these rows."""
+        return self._request.distribution.validation_error(self._rows, rows, self.predict, self._forecast.thetas)
 
     def _verdict(self, found: Found, rows: Ints) -> Verdict:
         models = found.models.take(rows)

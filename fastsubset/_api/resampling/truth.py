@@ -108,5 +108,4 @@ def one_by_one(rows: Rows) -> Rows:
         return rows
     if (rows.frequencies % 1).any() or rows.frequencies.sum() > _MOST_ROWS:
         raise DataError(f"To be simulated, frequencies must be whole, with a sum of at most {_MOST_ROWS:,}.")
-    copies = np.repeat(np.arange(len(rows.y)), rows.frequencies.astype(np.int64))
-    return Rows(rows.X[copies], rows.y[copies], rows.weights[copies], np.ones(len(copies)), rows.offset[copies])
+    return rows.one_by_one()

@@ -9,7 +9,7 @@ from fastsubset._api.options import Options
 from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import EXACT_FIT, Problem
 from fastsubset._criteria import Setting
-from fastsubset._family.problem import family_of
+from fastsubset._family.problem import family_of, sample_size
 from fastsubset._fitting.rank import fit_largest, full_rank, independent_columns, least_rss
 from fastsubset._input import Encoder
 from fastsubset._search import size_range
@@ -21,16 +21,17 @@ def setting_for(problem: Problem, encoder: Encoder, request: Options, capped: bo
     if not capped or request.max_size is not None or not _can_interpolate(problem, encoder):
         return setting
     fixed, free = len(independent_columns(problem, problem.forced)), int(np.diff(problem.starts)[problem.free].sum())
-    added = min(np.floor(_sparsity(problem.n, free)), np.ceil(_sparsity(problem.n - fixed, free)))
+    n = sample_size(problem)
+    added = min(np.floor(_sparsity(n, free)), np.ceil(_sparsity(n - fixed, free)))
     cap = max(fixed + max(added, 1), sizes[0])
     return setting if cap >= sizes[-1] else replace(setting, sizes=range(sizes[0], int(cap) + 1), cap=int(cap))
 
 
 def refuse_saturation(setting: Setting) -> None:
-    problem = setting.problem
-    if _spans(problem, problem.n) and not _is_table(problem, setting.encoder):
+    problem, counted = setting.problem, f"{setting.n:g} {family_of(setting.problem).counted}"
+    if _spans(problem, setting.n) and not _is_table(problem, setting.encoder):
         raise UsageError(
-            f"The {problem.columns} columns can fit the {problem.n:g} rows exactly, so BIC would favour a model that "
+            f"The {problem.columns} columns can fit the {counted} exactly, so BIC would favour a model that "
             "nearly does. Set max_size, or name a criterion, such as 'aicc' or 'ebic'."
         )
 
@@ -40,13 +41,14 @@ def _sparsity(n: float, columns: int) -> float:
 
 
 def _spans(problem: Problem, rows: float) -> bool:
-    return problem.columns + problem.intercept >= rows and full_rank(problem) + problem.intercept >= rows
+    level = problem.intercept or family_of(problem).has_times
+    return problem.columns + level >= rows and full_rank(problem) + level >= rows
 
 
 def _can_interpolate(problem: Problem, encoder: Encoder) -> bool:
     """Repeated rows count once. They show as an exact fit by columns that lack rank."""
     distinct = len(problem.factor) if len(problem.factor) <= problem.columns else problem.n
-    if _spans(problem, min(distinct, problem.n)):
+    if _spans(problem, min(distinct, sample_size(problem))):
         return not _is_table(problem, encoder)
     if family_of(problem).needs_rows or least_rss(problem) > EXACT_FIT * problem.total:
         return False

@@ -18,6 +18,7 @@ from fastsubset._input.data.values import as_array, find_missing, is_from
 from .layout import Layout
 from .recipe import Derived, Recipe, quote
 from .sample import RowOptions, is_label, read_numbers, read_option, read_predictors, read_sample
+from .strata import known_strata
 
 
 class Source(NamedTuple):
@@ -42,6 +43,7 @@ class Encoder:
     source: Source
     family: Family
     classes: tuple[Hashable, ...] | None  # the labels of a binomial failure and success
+    strata: tuple[Hashable, ...] = ()  # for each, a tuple of its labels
 
     @property
     def response(self) -> Hashable:
@@ -59,14 +61,16 @@ class Encoder:
         """The formula of the model that holds the terms in `which`."""
         recipe = self.recipe
         left = " + ".join(map(quote, recipe.response or [self.response]))
+        if self.family.has_times:
+            left = f"{self.family.wrapper}({', '.join(map(quote, recipe.response or ('time', 'event')))})"
         if recipe.trials is not None:
             left += f" / {quote(recipe.trials)}"
         right = [":".join(map(quote, self.layout.effects[label])) for label in self._effects(which)]
         offsets = [*recipe.offsets, *([self.source.options.offset] if is_label(self.source.options.offset) else [])]
         right += [f"offset({quote(variable)})" for variable in offsets]
-        if not right:
-            return f"{left} ~ {int(recipe.intercept)}"
-        return f"{left} ~ {' + '.join(right)}{'' if recipe.intercept else ' - 1'}"
+        right += [f"strata({', '.join(map(quote, recipe.strata))})"] * bool(recipe.strata)
+        level = recipe.intercept or self.family.has_times
+        return f"{left} ~ {' + '.join(right)}{'' if level else ' - 1'}" if right else f"{left} ~ {int(level)}"
 
     def transform(self, new: Any, which: Bools) -> Floats:
         """Every design column for new rows, with zeros in the terms that are not in `which`."""
@@ -97,6 +101,10 @@ class Encoder:
         total = sum(parts, np.zeros(table.n))
         find_missing(total[:, None], "The offset")
         return total
+
+    def strata_of(self, new: Any) -> Ints:
+        """The position of each new row's among `strata`, or -1 if it is missing."""
+        return known_strata(self.recipe.strata, self._table(new), self.strata)
 
     def rows(
         self, X: Any, y: Any = None, *, weights: Any = None, frequencies: Any = None, offset: Any = None

@@ -36,11 +36,12 @@ Effect = tuple[Variable, ...]  # one variable, or the interaction of several
 
 class Recipe(NamedTuple):
     effects: dict[Hashable, Effect]  # by label, in input order
-    response: tuple[Variable, ...] = ()  # empty if it is not in the table; two for successes and failures
+    response: tuple[Variable, ...] = ()  # empty if it is not in the table; two for counts, or a time and an event
     trials: Variable | None = None  # of a response written as successes / trials
     offsets: tuple[Variable, ...] = ()
     intercept: bool = True
     plain: bool = True  # each effect is the column of the same label
+    strata: tuple[Variable, ...] = ()
 
 
 class Explained(NamedTuple):

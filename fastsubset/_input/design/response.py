@@ -32,6 +32,7 @@ class Response(NamedTuple):
     y: Floats
     trials: Floats | None = None
     classes: tuple[Hashable, ...] | None = None  # the labels of a failure and of a success
+    times: Floats | None = None
 
 
 def read_response(
@@ -42,6 +43,8 @@ def read_response(
 ) -> Response:
     """Check the family's range on every row that has a value. `classes` are those of an earlier fit."""
     whole = classes != AMOUNTS and not _amounts.get() and not family.quasi
+    if family.has_times:
+        return _from_times(columns, family, classes)
     first = columns[0]
     if isinstance(first, Categories) and family.has_trials and len(columns) == 1:
         return _from_labels(first, classes)
@@ -73,6 +76,30 @@ def _from_counts(successes: Floats, failures: Floats, whole: bool) -> Response:
             refuse_rows(*not_whole(counts, f"The number of {name} is not whole", remedy))
     trials = successes + failures
     return Response(successes / np.where(trials == 0, 1.0, trials), trials)
+
+
+def _from_times(
+    columns: Sequence[np.ndarray | Categories], family: Family, classes: tuple[Hashable, ...] | None
+) -> Response:
+    """As in R, the event may be 0 and 1, false and true, or 1 and 2."""
+    if len(columns) != 2:
+        raise DataError(
+            f"A {family.name} response has two columns, the time and the event, but this one has {len(columns)}. "
+            f"Pass y with both, or write the formula as '{family.wrapper}(time, event) ~ ...'."
+        )
+    times, events = columns
+    remedy = f"Give the time first and then the event, as 1 or else 0, or as in {family.wrapper}(time, status == "
+    if isinstance(times, Categories):
+        raise DataError(f"The time holds the labels {listing(times.levels)}. Convert it to numbers.")
+    if isinstance(events, Categories):
+        raise DataError(f"The event holds the labels {listing(events.levels)}. {remedy}{events.levels[-1]!r}).")
+    times, y = _numbers(times, family), _numbers(events, family)
+    refuse_rows(times < 0, "The time is negative", "Count the times from the start of each row's follow-up.")
+    if classes is None and (y == 2).any() and not (y == 0).any():
+        classes = (1, 2)
+    y = y - bool(classes)
+    refuse_rows(np.abs(y * (y - 1)) > 0, f"The event is neither {'1 nor 2' if classes else '0 nor 1'}", f"{remedy}2).")
+    return Response(y, classes=classes, times=times)
 
 
 def _from_labels(column: Categories, classes: tuple[Hashable, ...] | None) -> Response:

@@ -26,6 +26,7 @@ from fastsubset._input.data.values import (
 
 from .recipe import Effect, Recipe, Variable, column_recipe, read_variable
 from .response import Response, read_response
+from .strata import combined, read_labels
 
 _NAMED_COLUMNS = 30  # in the warning about missing values
 
@@ -85,6 +86,8 @@ class Sample(NamedTuple):
     weights: Floats | None
     frequencies: Floats | None
     offset: Floats | None
+    times: Floats | None
+    strata: Categories | None
 
     @property
     def n(self) -> float:
@@ -115,7 +118,9 @@ class Sample(NamedTuple):
         n = len(self.y)
         weights, frequencies = (np.ones(n) if v is None else v.copy() for v in (self.weights, self.frequencies))
         offset = np.zeros(n) if self.offset is None else self.offset.copy()
-        return Rows(matrix.dense(), self.y.copy(), weights, frequencies, offset)
+        times = None if self.times is None else self.times.copy()
+        strata = None if self.strata is None else self.strata.codes
+        return Rows(matrix.dense(), self.y.copy(), weights, frequencies, offset, times=times, strata=strata)
 
 
 def is_label(option: Any) -> bool:
@@ -177,8 +182,9 @@ def read_sample(
             gaps[label] = gaps.get(label, False) | missing
 
     label, columns = _response_columns(table, recipe, y)
-    for column in columns:
-        note(label, column, "The response")
+    own_labels = y is None and len(recipe.response) == len(columns)
+    for column, own in zip(columns, recipe.response if own_labels else [label] * len(columns), strict=True):
+        note(own, column, "The response")
     predictors = read_predictors(table, recipe.effects.values(), recipe.plain)
     for variable, values in predictors.values.items():
         note(variable, values, f"Column {cite(variable)}")
@@ -194,6 +200,9 @@ def read_sample(
         offset = read_numbers(table, variable)
         note(variable, offset[:, None], f"The offset {cite(variable)}")
         numbers["offset"] = numbers.get("offset", 0.0) + offset
+    labels = {variable: read_labels(variable, table) for variable in recipe.strata}
+    for variable, values in labels.items():
+        note(variable, values, f"Column {cite(variable)}")
 
     if recipe.trials is not None and y is None:
         trials = read_numbers(table, recipe.trials)[:, None]
@@ -206,9 +215,10 @@ def read_sample(
         numbers["weights"] = numbers.get("weights", 1.0) * response.trials
 
     kept, dropped = _choose_rows(table.n, gaps, [numbers[name] for name in numbers if name != "offset"])
-    vectors: list[Any] = [response.y, *map(numbers.get, options._fields)]
+    vectors: list[Any] = [response.y, *map(numbers.get, options._fields), response.times]
     if kept is not None:
         vectors = [None if vector is None else vector[kept] for vector in vectors]
+    vectors.append(combined([*labels.values()], kept) if labels else None)
     return Sample(predictors, response, label, kept, dropped, *vectors)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from fastsubset._core.errors import UsageError
 from fastsubset._family.base import Family
+from fastsubset._family.families import implied_family
 from fastsubset._input.data.messages import check_distinct, cite, clip
 from fastsubset._input.data.table import Table
 from fastsubset._input.design.recipe import Derived, Recipe, Variable
@@ -26,7 +27,8 @@ def parse_formula(formula: str, table: Table, options: RowOptions, family: Famil
         response, trials = reader.response(left, family, weighted=options.weights is not None)
         taken = {label for variable in (*response, trials) for label in _inputs(variable)} | set(options.labels())
         rest = [label for label in table.labels if label not in taken]
-        products, intercept = expand(tokens(right), reader.leaf, rest)
+        taken = {label for variable in reader.strata(right) for label in _inputs(variable)}
+        products, intercept = expand(tokens(right), reader.leaf, [label for label in rest if label not in taken])
     except (SyntaxError, RecursionError, MemoryError) as error:  # the last is Python's for a parser that is too deep
         cause = scope.reveal(error.msg) if isinstance(error, SyntaxError) else "an expression is too long or too deep"
         raise UsageError(
@@ -35,11 +37,18 @@ def parse_formula(formula: str, table: Table, options: RowOptions, family: Famil
         ) from None
 
     effects, offsets = [], []
+    strata: list[Variable] = []
     for product in sorted(products, key=len):
         if any(isinstance(variable, _Offset) for variable in product):
             if len(product) > 1 or not isinstance(product[0], _Offset):
                 raise UsageError("An offset cannot be part of an interaction. Add offset(...) as a term of its own.")
             offsets.append(product[0].variable)
+        elif any(isinstance(variable, _Strata) for variable in product):
+            if not family.has_times:
+                raise UsageError("strata(...) is for a Surv(time, event) response. Here, add the factor as a term.")
+            if len(product) > 1 or not isinstance(product[0], _Strata):
+                raise UsageError("strata(...) cannot be part of an interaction. For a slope in each, add x:C(g).")
+            strata += product[0].variables
         elif len(product) == 1 and product[0] in response:
             raise UsageError(f"The response {cite(product[0])} is on both sides of the ~. Remove it from the right.")
         else:
@@ -47,12 +56,18 @@ def parse_formula(formula: str, table: Table, options: RowOptions, family: Famil
     plain = all(len(effect) == 1 and not isinstance(effect[0], Derived) for effect in effects)
     labels = [_label(effect) for effect in effects]
     check_distinct(labels, "term")
-    return Recipe(dict(zip(labels, effects, strict=True)), response, trials, tuple(offsets), intercept, plain)
+    named = dict(zip(labels, effects, strict=True))
+    return Recipe(named, response, trials, tuple(offsets), intercept, plain, tuple(dict.fromkeys(strata)))
 
 
 @dataclass(frozen=True)
 class _Offset:
     variable: Variable
+
+
+@dataclass(frozen=True)
+class _Strata:
+    variables: tuple[Variable, ...]
 
 
 class _Reader:
@@ -68,6 +83,8 @@ class _Reader:
         if code in self.scope.labels or re.fullmatch(r"\w+", code):
             return (self.scope.column(code),), None
         node = parse_expression(code)
+        if (implied := implied_family(code)) and isinstance(node, ast.Call):
+            return self._timed(node, implied, family), None
         if isinstance(node, ast.Set) and len(node.elts) == 1:  # formulaic's {...}
             return (self._variable(node.elts[0]),), None
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
@@ -78,6 +95,23 @@ class _Reader:
             return (self._variable(node.left),), self._variable(node.right)
         return (self._variable(node, code),), None
 
+    def _timed(self, call: ast.Call, implied: Family, family: Family) -> tuple[Variable, ...]:
+        name = implied.wrapper
+        if family.wrapper != name:
+            raise UsageError(f"{name}(...) is the response of family={implied.name!r}. Leave family out.")
+        given = dict(zip(("time", "event"), call.args, strict=False)) | {one.arg: one.value for one in call.keywords}
+        if len(call.args) + len(call.keywords) != 2 or set(given) != {"time", "event"}:
+            raise UsageError(
+                f"Write the response as {name}(time, event). Only right censoring is covered, so a row has no time of "
+                "entry; and if no row is censored, add a column of ones as the event."
+            )
+        return self._variable(given["time"]), self._variable(given["event"])
+
+    def strata(self, code: str) -> list[Variable]:
+        """Those of the right side. A dot leaves their columns out."""
+        leaves = [self.leaf(token) for token in tokens(code) if re.match(r"strata\s*\(", token.text)]
+        return [variable for leaf in leaves if isinstance(leaf, _Strata) for variable in leaf.variables]
+
     def leaf(self, token: Token) -> Variable:
         code = token.text
         is_attribute = "." in code and code.partition(".")[0] in self.scope.labels
@@ -87,6 +121,8 @@ class _Reader:
         match node:
             case ast.Call(func=ast.Name(id="offset"), args=[argument], keywords=[]):
                 return _Offset(self._variable(argument))
+            case ast.Call(func=ast.Name(id="strata"), args=[_, *_], keywords=[]):
+                return _Strata(tuple(map(self._variable, node.args)))
         return self._variable(node, code)
 
     def _variable(self, node: ast.expr, code: str | None = None) -> Variable:

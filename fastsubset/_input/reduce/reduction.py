@@ -7,12 +7,13 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from fastsubset._core.clock import PANEL, check
-from fastsubset._core.problem import Floats, Ints
+from fastsubset._core.problem import Bools, Floats, Ints
 from fastsubset._input.data.matrix import Matrix
 
 from .blocked import cholesky, divided, inverse_diagonal, triangle
 
 EPS = float(np.finfo(np.float64).eps)
+CONSTANT = 4 * EPS  # a column is constant if its centred length is under this share of its raw length
 _BLOCK_CELLS = 1 << 16  # a block stays in the second-level cache
 _MIN_BLOCK_ROWS = 512
 _BLOCK_WORK = 4 * PANEL  # bounds rows times columns squared, so that Ctrl-C gets in between blocks
@@ -59,6 +60,31 @@ class Reduction(NamedTuple):
         stack = [np.sqrt(self.weight) * (self.origin + self.drift), self.factor * self.lengths]
         zeros = np.zeros_like(self.origin)
         return self.from_root(np.vstack(stack), zeros, zeros, self.weight)
+
+
+class UnitColumns(NamedTuple):
+    """A reduction in which each column that varies only by rounding is exactly zero."""
+
+    factor: Floats
+    means: Floats
+    scales: Floats
+    noise: Floats
+    varies: Bools
+    raw: Floats  # the lengths before centring; not finite after an overflow
+
+
+def unit_columns(reduction: Reduction, rows: int) -> UnitColumns:
+    factor, lengths, origin, drift, weight = reduction
+    with np.errstate(all="ignore"):
+        means = origin + drift
+        raw = np.hypot(lengths, means * weight**0.5)
+    rows = min(rows, len(lengths))
+    if len(factor) < rows:  # centring took one
+        factor = np.vstack([factor, np.zeros((rows - len(factor), len(lengths)))])
+    varies = lengths > CONSTANT * raw
+    if not varies.all():
+        factor, lengths = factor * varies, np.where(varies, lengths, 1.0)
+    return UnitColumns(factor, means, lengths, EPS * (np.where(varies, raw, 1.0) / lengths)[:-1], varies, raw)
 
 
 def reduce_rows(matrix: Matrix, weights: Floats | None, centre: bool) -> Reduction:

@@ -12,15 +12,15 @@ out of range give no bound, so a fit that goes wrong costs time, never the winne
 A slope is kept as y + s and called a mean, which it is under a canonical link.
 """
 
-from fastsubset._kernels.runtime.compile import kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, store, total, zeros
 from fastsubset._kernels.runtime.memory import Pointer
 
 from .families import conjugate, is_canonical, respond
 from .layout import GlmRows, Newton
+from .versions import replaceable
 
 
-@kernel
+@replaceable
 def overshoot(sample: GlmRows, newton: Newton, mean: Pointer, variance: Pointer) -> tuple[float, float]:
     """As the means move by variance * change: the largest share of its room that a row uses, and the curvature."""
     worst, curvature = zeros(mean), zeros(mean)
@@ -38,7 +38,7 @@ def overshoot(sample: GlmRows, newton: Newton, mean: Pointer, variance: Pointer)
     return largest, total(curvature)
 
 
-@kernel
+@replaceable
 def dual_bound(sample: GlmRows, newton: Newton, mean: Pointer, variance: Pointer, length: float) -> float:
     """The bound from mean + length * variance * change, which must be in range. NaN if that is not finite."""
     sums = zeros(mean)
@@ -50,7 +50,14 @@ def dual_bound(sample: GlmRows, newton: Newton, mean: Pointer, variance: Pointer
     return 2.0 * total(sums)
 
 
-@kernel
+@replaceable
+def keep_means(sample: GlmRows, newton: Newton, mean: Pointer) -> None:
+    """Those of the step that was just found."""
+    for row in range(0, sample.stride, DOUBLES):
+        store(mean, row, load(newton.mean, row) + load(newton.variance, row) * load(newton.change, row))
+
+
+@replaceable
 def near_bound(sample: GlmRows, newton: Newton) -> float:
     """A bound from the means of the fit's next step, which must be in range, whose terms do not grow with the counts.
 

@@ -14,6 +14,7 @@ from .families import is_canonical
 from .layout import CONVERGED, DEVIANCE, GOING, HEAD, PARKED, SEPARATED, STATUS, TRACE, UNSETTLED, GlmRows, Newton
 from .newton import begin, find_step, recall, restore, rounding, take_step
 from .products import combine
+from .versions import replaceable
 
 _NEGLIGIBLE = 1e-14  # of a typical row's deviance
 _SETTLED = 1e-16  # of the unit: a decrement that ends a fit
@@ -51,8 +52,8 @@ def take_basis(
     return rank, has_idle_term(terms, factor, state, count, rank)
 
 
-@kernel
-def _is_fleeing(sample: GlmRows, newton: Newton) -> bool:
+@replaceable
+def is_fleeing(sample: GlmRows, newton: Newton) -> bool:
     """Whether the step takes some row far. On its way to infinity, a row's η moves by 1 or more in every step.
 
     In the thinner tails of other links it moves by as little as 1/35.
@@ -70,7 +71,7 @@ def _is_separated(sample: GlmRows, newton: Newton) -> bool:
     for index in range(newton.progress[0].count):
         if newton.role[index] == PARKED:
             return True
-    return newton.progress[0].fled != 0 or _is_fleeing(sample, newton)
+    return newton.progress[0].fled != 0 or is_fleeing(sample, newton)
 
 
 @kernel
@@ -87,14 +88,14 @@ def _iterate(sample: GlmRows, newton: Newton) -> int:
     gained = before - progress.deviance >= 0.1 * progress.decrement + noise or progress.decrement < 0.5 * previous
     progress.stalled += small and not gained
     if progress.decrement < _FAINT * sample.unit / sample.n + sample.blur**2 and not progress.fled:
-        progress.fled = _is_fleeing(sample, newton)
+        progress.fled = is_fleeing(sample, newton)
     if small and (not moved or progress.stalled > _PATIENCE):
         return SEPARATED if _is_separated(sample, newton) else CONVERGED
     return GOING if moved else UNSETTLED
 
 
-@kernel
-def _trace(sample: GlmRows, newton: Newton) -> float:
+@replaceable
+def trace(sample: GlmRows, newton: Newton) -> float:
     """The trace of the inverse Hessian times the scores' outer products. It overwrites `change`."""
     progress, sums = newton.progress[0], zeros(newton.eta)
     for index in range(progress.count):
@@ -112,7 +113,7 @@ def _trace(sample: GlmRows, newton: Newton) -> float:
 def _describe(sample: GlmRows, newton: Newton, status: int, record: Pointer) -> None:
     progress, row = newton.progress[0], newton.first
     count = progress.count
-    record[DEVIANCE], record[STATUS], record[TRACE] = progress.deviance, status, _trace(sample, newton)
+    record[DEVIANCE], record[STATUS], record[TRACE] = progress.deviance, status, trace(sample, newton)
     if record[DEVIANCE] < sample.exact + (status == SEPARATED) * _VANISHED * sample.unit:
         record[DEVIANCE] = record[TRACE] = 0.0
     for index in range(count):

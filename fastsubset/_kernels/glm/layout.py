@@ -18,6 +18,7 @@ PROGRESS = np.dtype(
         ("steps", np.int64),  # of an exact fit
         ("stalled", np.int64),  # those of them that got nowhere
         ("fled", np.int64),  # rows were on their way to infinity when next to nothing was left to gain
+        ("own", np.int64),  # the columns of the step are in Newton.own
         ("deviance", np.float64),
         ("decrement", np.float64),  # what the step would gain if the deviance were quadratic
         ("condition", np.float64),  # the trace of the inverse Hessian, scaled to a unit diagonal
@@ -55,6 +56,7 @@ class GlmRows(NamedTuple):
     low: Pointer  # the ends of the range of a "mean": y plus the slope of the row's loss
     high: Pointer
     series: Pointer  # see KernelFamily.series
+    room: int = 0  # of Newton.own
 
 
 class Newton(NamedTuple):
@@ -80,4 +82,5 @@ class Newton(NamedTuple):
     weight: Pointer  # that, times the row's weight
     recalled: Pointer  # 1 for a row that stays in the steps although it is negligible
     spare: Pointer  # the REPLACED columns, and after the last column the working residual
+    own: Pointer  # for the kernels of another kind of rows; it starts with the columns as their steps have them
     halt: Pointer  # once it is set, the kernels hurry to return, and what they leave is of no use

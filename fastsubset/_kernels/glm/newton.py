@@ -28,6 +28,7 @@ from fastsubset._kernels.runtime.memory import Pointer, at, halted
 from .families import respond
 from .layout import PARKED, PLAIN, REPLACED, GlmRows, Newton
 from .products import EVERY, column, combine, cross_products
+from .versions import replaceable
 
 EPSILON = 2.0**-52
 WORST_INFLATION = 1e8  # of one column's variance by the earlier ones
@@ -41,8 +42,8 @@ def rounding(sample: GlmRows, deviance: float) -> float:
     return sample.wobble * abs(deviance) + sample.blur * (2.0 * math.sqrt(abs(deviance)) + sample.blur)
 
 
-@kernel
-def _weigh(sample: GlmRows, newton: Newton, length: float, negligible: float, damping: float) -> float:
+@replaceable
+def weigh(sample: GlmRows, newton: Newton, length: float, negligible: float, damping: float) -> float:
     """The deviance at eta + length * change. Also sets the rows up for a step from there."""
     progress, sums = newton.progress[0], zeros(newton.eta)
     working, least = at(newton.spare, progress.count * sample.stride), negligible * sample.typical
@@ -75,7 +76,7 @@ def begin(sample: GlmRows, newton: Newton, count: int, negligible: float, dampin
             newton.role[index] = PLAIN
         copy_lanes(newton.eta, sample.offset, sample.stride)
         combine(sample, newton, newton.beta, count, newton.eta)
-        progress.deviance = _weigh(sample, newton, 0.0, negligible, damping)
+        progress.deviance = weigh(sample, newton, 0.0, negligible, damping)
         if progress.deviance < 1.001:
             break
         for index in range(count):
@@ -172,7 +173,7 @@ def restore(newton: Newton, coefficients: Pointer) -> None:
             subtract(coefficients, coefficients[index], at(newton.recipes, index * progress.stride), 0, index)
 
 
-@kernel
+@replaceable
 def find_step(sample: GlmRows, newton: Newton) -> None:
     """Set the step, its change of eta, and the decrement."""
     progress = newton.progress[0]
@@ -196,18 +197,18 @@ def take_step(sample: GlmRows, newton: Newton, negligible: float, damping: float
     """Go as far along the step as lowers the deviance. False if no part of it does."""
     progress, length = newton.progress[0], 1.0
     for _ in range(0 if halted(newton.halt) else halvings):
-        deviance = _weigh(sample, newton, length, negligible, damping)
+        deviance = weigh(sample, newton, length, negligible, damping)
         if deviance <= progress.deviance - 0.1 * length * progress.decrement + rounding(sample, progress.deviance):
             subtract(newton.eta, -length, newton.change, 0, sample.stride)
             subtract(newton.beta, -length, newton.step, 0, progress.count)
             progress.deviance = deviance
             return True
         length *= 0.5
-    _weigh(sample, newton, 0.0, negligible, damping)
+    weigh(sample, newton, 0.0, negligible, damping)
     return False
 
 
-@kernel
+@replaceable
 def recall(sample: GlmRows, newton: Newton, negligible: float) -> bool:
     """Take back the rows that were left out but that the step would run into. True if it must be found again.
 
@@ -220,7 +221,7 @@ def recall(sample: GlmRows, newton: Newton, negligible: float) -> bool:
         if inward and newton.variance[row] == 0.0:
             after, newton.recalled[row] = 1, 1.0
     if after:
-        _weigh(sample, newton, 0.0, negligible, 0.0)
+        weigh(sample, newton, 0.0, negligible, 0.0)
         after = 0
         for row in range(sample.n):
             after += newton.variance[row] > 0.0

@@ -15,7 +15,7 @@ _CHUNK = 2048  # rows whose columns stay in the cache together
 @inline
 def column(sample: GlmRows, newton: Newton, index: int) -> Pointer:
     if newton.role[index] == PLAIN:
-        return at(sample.values, newton.source[index] * sample.stride)
+        return at(newton.own if newton.progress[0].own else sample.values, newton.source[index] * sample.stride)
     return at(newton.spare, index * sample.stride)
 
 

@@ -18,6 +18,7 @@ def new_newton(sample: GlmRows, most: int) -> Newton:
             *aligned(4 * side * side).reshape(4, -1),
             *aligned(6 * sample.stride).reshape(6, -1),
             aligned(side * sample.stride),
+            aligned(sample.room),
             np.zeros(1, np.uint8),
         ]
     )

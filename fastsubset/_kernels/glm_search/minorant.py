@@ -10,6 +10,7 @@ from typing import Any
 from fastsubset._kernels.glm.families import fading, respond
 from fastsubset._kernels.glm.layout import GlmRows, Newton
 from fastsubset._kernels.glm.newton import begin, find_step
+from fastsubset._kernels.glm.versions import replaceable
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, smaller, store, total, zeros
 from fastsubset._kernels.runtime.memory import Pointer, at
@@ -70,7 +71,7 @@ def _lower(
     return 2.0 * total(deviance), total(mass), total(whole)
 
 
-@kernel
+@replaceable
 def expand(
     sample: GlmRows,
     newton: Newton,
@@ -95,7 +96,7 @@ def expand(
     return mass / whole
 
 
-@kernel
+@replaceable
 def shortfall(sample: GlmRows, newton: Newton, spans: Spans, eta: Pointer, taken: Pointer) -> float:
     """By how much the deviance can be under the parabolas of curvatures `taken` at `eta`, within the ranges."""
     excess = faults = zeros(eta)

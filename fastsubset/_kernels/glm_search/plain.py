@@ -1,11 +1,10 @@
 """The plain bound: no model of a node fits better than that of all its columns. It needs only means within range."""
 
-from fastsubset._kernels.glm.dual import dual_bound, near_bound, overshoot
+from fastsubset._kernels.glm.dual import dual_bound, keep_means, near_bound, overshoot
 from fastsubset._kernels.glm.layout import PLAIN, GlmRows, Newton
 from fastsubset._kernels.glm.newton import EPSILON, begin, find_step, rounding, take_step
 from fastsubset._kernels.glm.products import combine
 from fastsubset._kernels.runtime.compile import inline, kernel
-from fastsubset._kernels.runtime.lanes import DOUBLES, load, store
 from fastsubset._kernels.runtime.maths import clear
 from fastsubset._kernels.runtime.memory import Pointer, at
 from fastsubset._kernels.tree.layout import Node
@@ -106,8 +105,7 @@ def refit(
     clear(beta, sample.p + 1)
     for index in range(note.count):
         beta[model.source[index]] = model.value[index]
-    for row in range(0, sample.stride, DOUBLES):
-        store(mean, row, load(newton.mean, row) + load(newton.variance, row) * load(newton.change, row))
+    keep_means(sample, newton, mean)
 
 
 @kernel

@@ -24,6 +24,7 @@ from fastsubset._results.models.intervals import (
 )
 from fastsubset._results.models.model import Model
 from fastsubset._results.models.summary import Summary
+from fastsubset._results.models.survival import survival
 from fastsubset._results.record.origin import Origin
 from fastsubset._results.show.display import Page, figure
 from fastsubset._results.show.export import as_json, records
@@ -201,7 +202,9 @@ class Average(Listing):
         return self._fit.posterior(self._fit.labels.index(name))
 
     @overload
-    def predict(self, new: Any, *, offset: Any = None, scale: str = "response", interval: None = None) -> Floats: ...
+    def predict(
+        self, new: Any, *, offset: Any = None, scale: str = "response", interval: None = None, times: Any = None
+    ) -> Floats: ...
 
     @overload
     def predict(
@@ -224,14 +227,18 @@ class Average(Listing):
         interval: str | None = None,
         level: float = 0.95,
         weights: Any = None,
+        times: Any = None,
     ) -> "Floats | pd.DataFrame":
         """The weighted mean of the models' predictions. The arguments are those of a model's predict().
 
         An interval includes the variance between the models.
         """
         encoder, fit = self._origin.encoder, self._fit
-        rows = fit.rows(encoder.transform(new, self._pooled.inclusion > 0))
+        rows = fit.rows(X := encoder.transform(new, self._pooled.inclusion > 0))
         problem, offsets = self._origin.problem, encoder.offset(new, offset)
+        if times is not None:
+            plain = interval is None and scale == "response"
+            return survival(self._origin, self._mixture.drawn, new, X, offsets, times, plain)
         mean = link = rows @ self._pooled.mean + offsets
         if choice("scale", scale, SCALES) == "response" and self._origin.family.needs_rows:
             mean = self._mixture.mean_response(rows, offsets, self._origin.family.mean)

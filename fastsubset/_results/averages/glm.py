@@ -40,7 +40,9 @@ class GlmEstimator:
         for size in np.unique(models.size):
             rows = np.flatnonzero(models.size == size)
             kept = [self.book[which.tobytes()] for which in models.which[rows]]
-            columns, coef, root, _, separated, _, dispersion, _ = map(np.array, zip(*kept, strict=True))
+            columns, coef, root, _, separated, _, dispersion = map(
+                np.array, zip(*(one[:7] for one in kept), strict=True)
+            )
             yield self._estimates(rows, columns, coef, root, separated, dispersion)
 
     def _estimates(

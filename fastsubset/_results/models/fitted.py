@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from fastsubset._core.errors import UsageError, warn
+from fastsubset._core.findings import Drawn
 from fastsubset._core.problem import Floats, Ints, Models
 from fastsubset._criteria import explained
 from fastsubset._family.base import Family
@@ -21,6 +22,7 @@ from fastsubset._results.show.display import figure
 from fastsubset._results.show.frames import labelled
 
 from .intervals import is_for_new_response, t_quantile, with_interval
+from .survival import survival
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -121,7 +123,9 @@ class FittedModel(Traced):
         return labelled(self._t, self._labels, "t")
 
     @overload
-    def predict(self, new: Any, *, offset: Any = None, scale: str = "response", interval: None = None) -> Floats: ...
+    def predict(
+        self, new: Any, *, offset: Any = None, scale: str = "response", interval: None = None, times: Any = None
+    ) -> Floats: ...
 
     @overload
     def predict(
@@ -144,22 +148,27 @@ class FittedModel(Traced):
         interval: str | None = None,
         level: float = 0.95,
         weights: Any = None,
+        times: Any = None,
     ) -> "Floats | pd.DataFrame":
         """One value for each new row. The rows have all the original columns; a frame may omit the unused ones.
 
         With interval="confidence" (for the mean) or "prediction" (for a new response), the answer is a frame of
         `fit`, `lower` and `upper`. After a weighted fit, a prediction interval needs the new rows' `weights`.
-        The value is the probability or the mean, or with scale="link" the linear predictor.
+        The value is the probability or the mean, or with scale="link" the linear predictor. A Cox model gives the
+        risk relative to a row of the columns' means; or with `times`, rows by times, the chance of surviving past each.
         """
         encoder, problem = self._origin.encoder, self._origin.problem
         X = encoder.transform(new, self._model.which[0])
-        link = self._fit.predict(X) + encoder.offset(new, offset)
+        link = self._fit.predict(X) + (shift := encoder.offset(new, offset))
         if len(self._fit.aliased) and (strays := int(self._fit.inestimable(X).sum())):
             message = (
                 f"The data do not determine the prediction for {strays} of the new rows, which have a combination of "
                 f"values that the fitted rows lack. The coefficients of {list(self.aliased)} were taken as 0."
             )
             warn(message)
+        if times is not None:
+            plain, alone = interval is None and scale == "response", Drawn(self._model, np.ones(1))
+            return survival(self._origin, alone, new, X, shift, times, plain)
         fit = on_scale(problem, link, scale)
         if interval is None:
             return fit

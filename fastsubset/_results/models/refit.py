@@ -11,6 +11,7 @@ from fastsubset._core.errors import DataError, UsageError
 from fastsubset._core.problem import Ints, Rows
 from fastsubset._input.data.table import read_table
 from fastsubset._input.data.values import is_from
+from fastsubset._input.reduce.within import factored
 from fastsubset._results.record.origin import Origin
 from fastsubset._results.show.frames import label_index
 
@@ -51,9 +52,8 @@ def fitted_rows(origin: Origin, X: Any, y: Any, weights: Any, frequencies: Any, 
         raise DataError(
             f"These data have {n:.12g} complete rows, but the model was fitted to {problem.n:.12g}. {remedy}"
         )
-    weights = rows.weights * rows.frequencies
-    target = origin.family.target(rows)
-    values = (np.column_stack([rows.X, target]) - problem.means) / problem.scales
+    values, weights = factored(rows, origin.family, problem.means)
+    values /= problem.scales
     varies, noise = problem.factor.any(axis=0), np.append(problem.noise, 0.0)
     noise[-1] = np.finfo(float).eps * abs(problem.means[-1]) * problem.weight_sum**0.5 / problem.scales[-1]
     products = (weights * values[:, -1]) @ values - problem.factor[:, -1] @ problem.factor
@@ -80,6 +80,8 @@ def in_statsmodels(model: FittedModel, rows: FittedRows, index: Any, fit_options
             "Read its summary(), or choose another model."
         )
     options, family = dict(fit_options), model._family
+    if family.has_times:
+        return _timed_fit(sm, model, rows, index, options)
     linear = not family.needs_rows
     if not linear and model.dispersion != 1 and options.get("cov_type", "nonrobust") == "nonrobust":
         options.setdefault("scale", model.dispersion)
@@ -105,6 +107,17 @@ def in_statsmodels(model: FittedModel, rows: FittedRows, index: Any, fit_options
     if not linear:
         options.setdefault("start_params", model.coef.drop(list(model.aliased)))
     return fit_orthogonally(build, X.iloc[copies], weights, options)
+
+
+def _timed_fit(sm: Any, model: FittedModel, rows: FittedRows, index: Any, options: dict[str, Any]) -> Any:
+    import pandas as pd
+
+    copies, coef = _copies(rows), model.coef.drop(list(model.aliased))
+    if options.get("groups") is not None:
+        options["groups"] = _by_row("groups", options["groups"], rows, index, copies)
+    X = pd.DataFrame(rows.X[copies][:, model._places - 1], columns=label_index(model._labels))[coef.index]
+    options.setdefault("start_params", coef.to_numpy())
+    return model._family.timed_in_statsmodels(sm, rows.one_by_one(), X).fit(**options)
 
 
 def _copies(rows: Rows) -> Ints:

@@ -9,7 +9,7 @@ import numpy as np
 from fastsubset._core.problem import RSS_FLOOR
 from fastsubset._criteria import explained
 from fastsubset._family.base import Ground
-from fastsubset._family.problem import has_likelihood, pearson_dispersion
+from fastsubset._family.problem import has_likelihood, pearson_dispersion, sample_size
 from fastsubset._results.show.display import Page, figure, listed
 from fastsubset._stored import Storable
 
@@ -83,6 +83,9 @@ def _fit_notes(model: FittedModel) -> list[str]:
         "link": family.link_name,
         "event": f", for the probability of {classes[-1]!r}" if classes else "",
         "n": model.n,
+        "sample_size": sample_size(problem),
+        "loglik": figure(model.loglik),
+        "null_loglik": figure(model.loglik - (problem.total - model.deviance) / 2),
         "size": model.size,
         "r2": model.r2,
         "adjusted_r2": float(explained(np.array(model.rss / problem.total * null_df / df))) if df > 0 else math.nan,

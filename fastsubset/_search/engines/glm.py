@@ -8,10 +8,12 @@ import numpy as np
 from fastsubset._core.batches import no_models
 from fastsubset._core.clock import halt_flag, watched
 from fastsubset._core.problem import RSS_FLOOR, Bools, Floats, Models, Problem, Rows
+from fastsubset._family.base import Family
 from fastsubset._family.families import POISSON
 from fastsubset._family.problem import GlmProblem, likelihood_of
 from fastsubset._fitting.glm import GlmFitter, Outcomes, glm_problem
 from fastsubset._fitting.glm_packing import pack
+from fastsubset._kernels.glm.versions import entry_for
 from fastsubset._kernels.glm_search.advance import advance
 from fastsubset._kernels.glm_search.layout import Tactics
 from fastsubset._kernels.glm_search.workspace import new_workspace
@@ -119,20 +121,20 @@ class GlmWorker(StackWorker):
         if space.newton.halt is not halt:
             parts = {name: getattr(space, name)._replace(halt=halt) for name in ("stack", "factor", "newton")}
             self._workspace = space = space._replace(**parts)
-        advance(self._problem, limits, space, self._strategy, TACTICS, 1e9 * seconds)
+        entry_for(advance, self._problem[2])(self._problem, limits, space, self._strategy, TACTICS, 1e9 * seconds)
 
 
 @cache
 @compiling()
-def compile_glm() -> None:
-    """Compile the kernels of these families, or load them from the cache."""
+def compile_glm(family: Family = POISSON) -> None:
+    """Compile the kernels that read rows like this family's, or load them from the cache."""
     X = np.cos(np.outer(np.arange(40.0), np.arange(1.0, 10)))
-    rows = Rows(X, np.arange(40.0) % 3, np.ones(40), np.ones(40), np.zeros(40))
+    rows = Rows(X, np.sign(np.arange(40.0) % 3), np.ones(40), np.ones(40), np.zeros(40), times=np.arange(40.0) % 7)
     columns = np.column_stack([X, rows.y])
     lengths, none = np.linalg.norm(columns, axis=0), np.zeros((0, 2), np.int64)
     factor, free = np.asarray(np.linalg.qr(columns / lengths, mode="r")), np.zeros(9, np.bool_)
     problem = Problem(
         factor, np.full(9, 1e-16), np.arange(10), free, none, none, 40.0, False, 0 * lengths, lengths, 40.0, 0.0, rows
     )
-    ready = glm_problem(problem, POISSON)
+    ready = glm_problem(problem, family if family.has_times else POISSON)
     search(GlmEngine(ready, range(4)), BestBySize(ready, range(4), 1), Controls(threads=1, progress=False))

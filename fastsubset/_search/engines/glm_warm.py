@@ -54,10 +54,11 @@ def warm_start(problem: GlmProblem, packed: Packed, sizes: range, goal: Goal) ->
 def _quadratic_model(problem: GlmProblem, packed: Packed, fit: Outcomes, eta: Floats) -> Floats:
     """The Gram matrix of a least-squares problem whose RSS, near this fit, is the deviance over the null model's."""
     sample, n, family = packed.sample, packed.sample.n, packed.family
-    weight = sample.weight[:n] * (family.information(eta) + 1e-4 * sample.variance)
+    link, centred = packed.with_baseline(eta), problem.intercept or packed.sets is not None
+    weight = sample.weight[:n] * (family.information(link) + 1e-4 * sample.variance)
     columns, linear = sample.values.reshape(-1, sample.stride)[:-1, :n], eta - sample.offset[:n]
-    centre = np.append(columns @ weight, linear @ weight) / weight.sum() * problem.intercept
-    residual, step = sample.weight[:n] * family.residual(sample.y[:n], eta), max(_CELLS // len(centre), 1)
+    centre = np.append(columns @ weight, linear @ weight) / weight.sum() * centred
+    residual, step = sample.weight[:n] * family.residual(sample.y[:n], link), max(_CELLS // len(centre), 1)
     gram, score = np.zeros((len(centre), len(centre))), np.zeros(len(centre))
     for some in (slice(first, first + step) for first in range(0, n, step)):
         check()

@@ -69,7 +69,7 @@ def _data(problem: Problem) -> dict[str, Any]:
         "products": _numbers(factor.T @ (factor @ _mixture(factor.shape[1]))),
     }
     if rows is not None:
-        columns = [*rows.X.T, rows.y, rows.weights, rows.frequencies, rows.offset]
+        columns = [*rows.X.T, *rows.vectors.values()]
         mixture = _mixture(len(rows.y))
         data["rows"] = [float(np.sum(mixture * column) / (np.abs(column).max() or 1.0)) for column in columns]
     return data
