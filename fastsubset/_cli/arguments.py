@@ -153,7 +153,7 @@ def _add_model(parser: ArgumentParser) -> None:
         "a formula with Surv(time, event) implies cox",
     )
     add("--link", metavar="NAME", help="for a binomial response: logit (default), probit or cloglog")
-    add("--theta", metavar="X", type=float, help="of a negative binomial response")
+    add("--theta", metavar="X", type=float, help="fix that of a negative binomial response (default: fitted)")
     add("--include", **names, help="terms that every model holds")
     add("--exclude", **names, help="terms that no model holds")
     add("--factor", **names, help="columns whose values are levels, whatever they look like")

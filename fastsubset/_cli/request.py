@@ -96,8 +96,8 @@ def read_request(args: Namespace, keep_rows: bool = False) -> Request:
 
 
 def _family(args: Namespace) -> Family | str:
-    if (args.theta is not None) != (args.family == NegativeBinomial.name):
-        raise UsageError(f"--family {NegativeBinomial.name} and --theta go together. Give both, or neither.")
+    if args.theta is not None and args.family != NegativeBinomial.name:
+        raise UsageError(f"--theta is for --family {NegativeBinomial.name}. Give that too, or leave it out.")
     return (
         (args.family or implied_family(args.formula) or "gaussian")
         if args.theta is None

@@ -16,6 +16,7 @@ from fastsubset._kernels.warmup import compiling, may_run_plain
 from .engines.engine import Engine
 from .engines.glm import GlmEngine, compile_glm
 from .engines.linear import LinearEngine, node_work, with_ridge
+from .engines.profile import ProfileEngine
 from .engines.signed import under_signs
 from .engines.signed_linear import SignedLinearEngine
 from .found import offer_forced
@@ -103,7 +104,8 @@ def _conclude(models: Models, outcome: Outcome) -> Found:
 
 def engine_for(problem: Problem, sizes: range) -> Engine:
     linear = LinearEngine if problem.signs is None else SignedLinearEngine
-    engine = GlmEngine(problem, sizes) if isinstance(problem, GlmProblem) else linear(problem, sizes)
+    glm = ProfileEngine if family_of(problem).profiled else GlmEngine
+    engine = glm(problem, sizes) if isinstance(problem, GlmProblem) else linear(problem, sizes)
     return under_signs(problem, engine)
 
 

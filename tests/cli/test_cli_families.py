@@ -15,6 +15,7 @@ from fastsubset._cli import main
     [
         ("event", "--family binomial --link probit", {"family": "binomial", "link": "probit"}),
         ("count", "--family negative_binomial --theta 2", {"family": fs.NegativeBinomial(2)}),
+        ("count", "--family negative_binomial", {"family": "negative_binomial"}),
         ("count", "--family gamma", {"family": "gamma"}),
         ("count", "--family quasipoisson", {"family": "quasipoisson"}),
     ],

@@ -71,7 +71,7 @@ def assumed_names(page):
     frame = table()
     if page == "data.md":  # it takes the covariance of the whole frame
         frame["region"] = pd.factorize(frame["region"])[0]
-    X, y = frame[["a", "b", "c", "age", "years"]], frame["low" if page == "glm.md" else "y"]
+    X, y = frame[["a", "b", "c", "age", "years"]], frame["y"]
     moments, other = fs.Moments(), fs.Moments()
     moments.update(X, y)
     other.update(table(), "price")
