@@ -33,8 +33,8 @@ from .versions import replaceable
 EPSILON = 2.0**-52
 WORST_INFLATION = 1e8  # of one column's variance by the earlier ones
 _LEAST_VARIANCE = 1e-6  # over the residual; limits the step of a row that is fitted very badly
-_RECALLED = 1e-12  # of what is negligible: a row that adds less is left out even if it was recalled
-_INWARD = 20.0  # a change of η that brings a row back
+RECALLED = 1e-12  # of what is negligible: a row that adds less is left out even if it was recalled
+INWARD = 20.0  # a change of η that brings a row back
 
 
 @inline
@@ -52,7 +52,7 @@ def weigh(sample: GlmRows, newton: Newton, length: float, negligible: float, dam
         loss, residual, variance = respond(sample, row, load(newton.eta, row) + length * load(newton.change, row))
         sums += weight * loss
         active = below(
-            least * (1.0 - load(newton.recalled, row)) + least * _RECALLED,
+            least * (1.0 - load(newton.recalled, row)) + least * RECALLED,
             load(sample.trials, row) * (magnitude(residual) + variance),
         )
         variance = larger(variance * variance / (variance + damping), _LEAST_VARIANCE * magnitude(residual))
@@ -137,7 +137,8 @@ def _factorise(sample: GlmRows, newton: Newton) -> None:
     for index in range(count):
         if halted(newton.halt):
             return
-        newton.noise[index], attempts = NOISE_FACTOR * EPSILON * math.sqrt(hessian[index * (stride + 1)]), 0
+        squares = hessian[index * (stride + 1)] + (newton.noise[index] if progress.own else 0.0)
+        newton.noise[index], attempts = NOISE_FACTOR * EPSILON * math.sqrt(squares), 0
         left, involved, blur = _regress(newton, index)
         while not involved < WORST_INFLATION * left and hessian[index * (stride + 1)] > blur**2 and attempts < 4:
             _replace(sample, newton, index)
@@ -217,7 +218,7 @@ def recall(sample: GlmRows, newton: Newton, negligible: float) -> bool:
     before = after = 0
     for row in range(sample.n):
         before += newton.variance[row] > 0.0
-        inward = newton.eta[row] * newton.change[row] < 0.0 and abs(newton.change[row]) > _INWARD
+        inward = newton.eta[row] * newton.change[row] < 0.0 and abs(newton.change[row]) > INWARD
         if inward and newton.variance[row] == 0.0:
             after, newton.recalled[row] = 1, 1.0
     if after:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from fastsubset._kernels.glm.layout import FAR, Newton
+from fastsubset._kernels.glm.newton import RECALLED
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, store, total, zeros
 from fastsubset._kernels.runtime.maths import exp, log
@@ -97,11 +98,12 @@ def set_flows(sample: RiskRows, newton: Newton, odds: Pointer, least: float) -> 
         tied, q, keep = sample.draws[block] < sample.draws[block + 1], chance[first], rest[first]
         through[first] = flow = flow + sample.inflow[first]
         taken, left, bend = all_drawn(sample, block, q, keep) if tied else (0.0, 0.0, 0.0)
-        if flow * keep + left < least:
+        bar = least * (1.0 - newton.recalled[first] + RECALLED)
+        if flow * keep + left < bar:
             changed += keep > 0.0
             q, keep, taken, left, bend = 1.0, 0.0, taken + left, 0.0, 0.0
             odds[first], chance[first], rest[first] = math.inf, q, keep
-        elif flow * q + sample.y[first] < least:
+        elif flow * q + sample.y[first] < bar:
             changed, q, keep = changed + 1, 0.0, 1.0
             odds[first], chance[first], rest[first] = 0.0, q, keep
         score[first], weight[first] = sample.inflow[first] * keep + left, bend

@@ -5,9 +5,9 @@ Nothing is subtracted from it, so the usual care for dependent columns and for s
 
 from fastsubset._kernels.glm.fit import is_fleeing, trace
 from fastsubset._kernels.glm.layout import Newton
-from fastsubset._kernels.glm.newton import find_step, recall, weigh
+from fastsubset._kernels.glm.newton import INWARD, find_step, recall, weigh
 from fastsubset._kernels.glm.products import combine
-from fastsubset._kernels.runtime.lanes import copy_lanes
+from fastsubset._kernels.runtime.lanes import DOUBLES, copy_lanes, load, total, zeros
 from fastsubset._kernels.runtime.maths import clear
 from fastsubset._kernels.runtime.memory import at, halted
 
@@ -36,6 +36,11 @@ def _find_step(sample: RiskRows, newton: Newton) -> None:
         a, b = source[first] * stride, source[min(first + 1, last)] * stride
         c, d = source[min(first + 2, last)] * stride, source[min(first + 3, last)] * stride
         contrast(sample, newton, (at(x, a), at(x, b), at(x, c), at(x, d)), (at(z, a), at(z, b), at(z, c), at(z, d)))
+    for index in range(progress.count):  # a contrast has the rounding of the values themselves
+        values, squares = at(x, source[index] * stride), zeros(x)
+        for row in range(0, stride, DOUBLES):
+            squares += load(newton.weight, row) * load(values, row) * load(values, row)
+        newton.noise[index] = total(squares)
     progress.own = True
     _least_squares(sample, newton)
     progress.own = False
@@ -45,8 +50,18 @@ def _find_step(sample: RiskRows, newton: Newton) -> None:
 
 @recall.on(RiskRows)
 def _recall(sample: RiskRows, newton: Newton, negligible: float) -> bool:
-    """A fork comes back by itself, once the line search has made it count."""
-    return False
+    """Take back the forks that were left out but that the step would run into."""
+    move, before, wanted = array(sample, newton, MOVE), 0, False
+    for row in range(sample.n):
+        before += newton.weight[row] > 0.0
+        inward = move[row] if newton.variance[row] == 0.0 else -move[row]
+        if newton.weight[row] == 0.0 and inward > INWARD and sample.barrier[row] == 0.0:
+            wanted, newton.recalled[row] = True, 1.0
+    if wanted:
+        weigh(sample, newton, 0.0, negligible, 0.0)
+        for row in range(sample.n):
+            before -= newton.weight[row] > 0.0
+    return wanted and before < 0
 
 
 @is_fleeing.on(RiskRows)
