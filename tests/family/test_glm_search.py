@@ -20,6 +20,7 @@ from fastsubset._search.run.driver import search
 FAMILIES = ["binomial", "poisson"]
 
 drawn = cache(draw_glm)
+ALWAYS = Tactics(reach=1e30, few=0, blanks=1.0, least=0.0)
 TACTICS = {
     "default": Tactics(),
     "never refit": Tactics(lag=1e9, drift=1e30),
@@ -28,9 +29,9 @@ TACTICS = {
     "fits cut short": Tactics(steps=1),
     "many rows left out": Tactics(negligible=0.3, damping=0.0),
     "never additive": Tactics(reach=0.0),
-    "always additive": Tactics(reach=1e30, few=0, blanks=1.0, cover=0.0, pause=1),
-    "always covered": Tactics(reach=1e30, few=0, blanks=1.0, cover=1e30, pause=1),
-    "stale minorants": Tactics(reach=1e30, few=0, blanks=1.0, cover=0.0, rounds=1, stale=1e30, shrunk=0.0, room=0.3),
+    "always additive": ALWAYS._replace(cover=0.0),
+    "always covered": ALWAYS._replace(cover=1e30),
+    "stale minorants": ALWAYS._replace(cover=0.0, rounds=1, stale=1e30, shrunk=0.0, room=0.3),
 }
 
 

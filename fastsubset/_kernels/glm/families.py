@@ -67,6 +67,13 @@ def fading(sample: GlmRows, row: int, eta: Any) -> tuple[Any, Any, float]:
 
 
 @inline
+def variance_at(sample: GlmRows, mean: Any) -> tuple[Any, Any, float]:
+    """Under a canonical link: the variance, which is concave in the mean; its slope; and its greatest value."""
+    bend = 1.0 * (sample.family == LOGIT_LOSS)
+    return larger(mean * (1.0 - bend * mean), 0.0), 1.0 - 2.0 * bend * mean, 0.25 if bend else 1.0 / _TINY
+
+
+@inline
 def conjugate(sample: GlmRows, row: int, mean: Any) -> Any:
     """At least the convex conjugate of the loss less its constant, at the slope mean − y. If canonical, A(mean)."""
     if not is_canonical(sample.family):

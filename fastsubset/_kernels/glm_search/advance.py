@@ -29,12 +29,13 @@ from fastsubset._kernels.tree.layout import (
 from fastsubset._kernels.tree.states import decide, offer
 
 from .additive import UNDECIDED, is_promising, visit_additive, visit_covered
-from .layout import CLOSED, COVERS, FITTED, MINORANT, VOID, Anchors, Context, Quadratic, Spans, Tactics
+from .layout import CLOSED, COVERS, FITTED, MINORANT, NO_ANCHOR, VOID, Anchors, Context, Quadratic, Spans, Tactics
 from .opening import is_walked, open_model
 from .plain import bound_from_anchor, refit
 from .quadratic import drop_columns, hand_down, model_at
 from .relations import break_circuits, rate_related
 from .sizes import CLOSE, earliest_free, end_sizes, stakes
+from .trace import penalised_bound
 
 
 class GlmWorkspace(NamedTuple):
@@ -62,13 +63,35 @@ def _bound(context: Context, node: Node, model: Quadratic) -> bool:
         refit(sample, newton, anchors, node, model, enough, tactics.settled * price, tactics)
     note.moved = False
     only_ties = end_sizes(terms, node, limits, context.scratch, True)
-    if head.low <= head.high == note.rank:
+    if head.low <= head.high == note.rank and (head.low == head.high or not context.unit):
         if not note.tight and limits.length[note.rank] < 1.0:
             refit(sample, newton, anchors, node, model, enough, CLOSE * price, tactics)
         offer(terms, node, limits, context.hits, note.rank, head.floor, IN, (NONE, NONE, NONE))
         head.high, note.tight = head.high - 1, True
         only_ties = end_sizes(terms, node, limits, context.scratch, True)
     return only_ties
+
+
+@kernel
+def _is_penalised_out(context: Context, node: Node, model: Quadratic) -> bool:
+    sample, newton, anchors, note, tactics = (
+        context.sample,
+        context.newton,
+        context.anchors,
+        model.note,
+        context.tactics,
+    )
+    enough, price = stakes(sample, node, context.limits)
+    hoped = 2.0 * tactics.hope * context.unit * (node.head.size + sample.intercept)
+    if note.least + hoped < enough:
+        return False
+    if note.least > note.first:
+        refit(sample, newton, anchors, node, model, enough, tactics.settled * price, tactics)
+    if node.head.floor >= enough:
+        return True
+    if note.anchor == NO_ANCHOR:
+        return False
+    return penalised_bound(sample, newton, anchors, context.spans, model, node.state, context.unit) >= enough
 
 
 @kernel
@@ -123,7 +146,7 @@ def _visit(context: Context, node: Node, model: Quadratic) -> int:
         note.kind = VOID
     if note.kind == VOID or (note.kind == FITTED and (note.moved or head.high == note.rank)):
         only_ties = _bound(context, node, model)
-    if head.low > head.high or halted(node.halt):
+    if head.low > head.high or (context.unit and _is_penalised_out(context, node, model)) or halted(node.halt):
         return DEAD
     if note.kind == FITTED and is_walked(node, tactics) and not is_promising(context, node, model):
         note.kind, head.walking = CLOSED, True
@@ -134,7 +157,7 @@ def _visit(context: Context, node: Node, model: Quadratic) -> int:
     if only_ties:
         return earliest_free(terms, node)
     choice = UNDECIDED
-    if note.kind == MINORANT or (note.rank <= note.retry and is_promising(context, node, model)):
+    if note.kind == MINORANT or (head.free != note.failed and is_promising(context, node, model)):
         choice = visit_additive(context, node, model)
     return _dearest_term(context, node, model) if choice == UNDECIDED else choice
 
@@ -146,6 +169,7 @@ def advance(
     workspace: GlmWorkspace,
     strategy: Strategy,
     tactics: Tactics,
+    unit: float,
     budget: float,
 ) -> None:
     """Search on until the stack is empty, the hits may fill up, or about `budget` nanoseconds of work are done."""
@@ -165,6 +189,7 @@ def advance(
         pointers(workspace.spans),
         strategy,
         tactics,
+        unit,
     )
     tally, progress = stack.tally[0], newton.progress[0]
     stop, room = tally.work + budget, hits.capacity - context.columns.p - DOUBLES

@@ -13,7 +13,8 @@ from fastsubset._kernels.tree.layout import Columns, Hits, Limits, Reflections, 
 CLOSED, VOID, FITTED, MINORANT, COVERS = range(5)  # CLOSED: it has no columns yet. VOID: no matrix for them
 NO_ANCHOR = -1
 MOST_RELATIONS = 64
-BLOCK = 64  # rows whose ranges are found together
+BLOCK, BLOCKS = 64, 8  # rows whose ranges are found together, and how many such blocks are read at a time
+WORST_CONDITION = 1e8  # of a Hessian from which more than the plain bound is taken
 
 NOTE = np.dtype(
     [
@@ -26,7 +27,7 @@ NOTE = np.dtype(
         ("anchor", np.int64),  # the level at which the model was made, if it can give bounds
         ("moved", np.int64),  # columns have left since the last bound
         ("tight", np.int64),  # another fit would not raise the floor
-        ("retry", np.int64),  # a minorant has failed, and none is tried until the rank is down to this
+        ("failed", np.int64),  # how many columns were free when a minorant last failed
         ("least", np.float64),  # the model's least value
         ("first", np.float64),  # that, before any column left
         ("margin", np.float64),  # covers the rounding of a bound from the anchor
@@ -45,6 +46,7 @@ class Quadratic(NamedTuple):
     level: int
     source: Pointer  # per column: which of the sample's it is
     value: Pointer  # its coefficient at the model's least value
+    origin: Pointer  # and at the nearest point to that of the expansion
     frozen: Pointer  # the matrix cannot drop it
     guess: Pointer  # per plane of Node.guess and column of the sample
     matrix: Pointer  # the inverse Hessian
@@ -58,6 +60,7 @@ class Anchors(NamedTuple):
     capacity: int
     source: Pointer
     value: Pointer
+    origin: Pointer
     frozen: Pointer
     guess: Pointer
     arena: Pointer
@@ -90,6 +93,7 @@ class Spans(NamedTuple):
     low: Pointer  # per row: the least change of η,
     high: Pointer  # the greatest,
     middle: Pointer  # and the relaxation's
+    length: Pointer  # one number: how much of the way to the centre a step should go
 
 
 class Tactics(NamedTuple):
@@ -104,18 +108,17 @@ class Tactics(NamedTuple):
     steps: int = 30  # at most, in a fit for a bound
     related: float = 0.35  # scales the cost of a column that has a relation; 0 branches on all dependences first
     walk: int = 50  # with room for one more column and this many to spare, they are tried one by one
-    reach: float = 12.0  # the additive bound is tried where all the free columns together move a typical η less far
-    few: int = 2  # and where there are more of them than this
-    blanks: float = 0.5  # of which at most this share are blanks
+    reach: float = 12.0  # the additive bound is tried where all the free columns together move a typical η less far,
+    few: int = 2  # where there are more of them than this,
+    blanks: float = 0.5  # of which at most this share are blanks,
+    least: float = 4.0  # and where the plain bound lacks more than this many prices
     cover: float = 0.6  # a minorant is made to cover a subtree if a typical η moves less far there
     rounds: int = 4  # at most so many minorants are made at a node
-    pause: int = 3  # if the last of them fails too, so many columns must leave before the next
-    near: float = 1e9  # none, if it lacks more than this many prices
-    stale: float = 0.5  # a minorant is renewed once its likely error is this many prices,
+    stale: float = 0.15  # a minorant is renewed once its likely error is this many prices,
     shrunk: float = 0.8  # or its extent has fallen to this share
     room: float = 1.1  # it is made for ranges so much wider than those expected
     thin: float = 0.75  # with less than this share of the curvature, halving the sizes is worth narrower ranges
-    power: float = 0.75
+    hope: float = 1.1  # TIC's bound is tried if it would serve with a trace of this much for each column
 
 
 class Context(NamedTuple):
@@ -134,3 +137,4 @@ class Context(NamedTuple):
     spans: Spans
     strategy: Strategy
     tactics: Tactics
+    unit: float  # if not 0, the limits are on the deviance plus TIC's penalty times this

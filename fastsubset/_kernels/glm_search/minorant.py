@@ -12,13 +12,14 @@ from fastsubset._kernels.glm.layout import GlmRows, Newton
 from fastsubset._kernels.glm.newton import begin, find_step
 from fastsubset._kernels.glm.versions import replaceable
 from fastsubset._kernels.runtime.compile import inline, kernel
-from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, smaller, store, total, zeros
+from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, magnitude, smaller, store, total, zeros
 from fastsubset._kernels.runtime.memory import Pointer, at
 
 from .layout import Spans, Tactics
 
 _EDGE = 0.9999  # of the way to the end of the slopes' range: nearer, rounding could hide an overshoot
-_SAFE = 0.95  # of that way: as far as the expected range may go
+_SAFE = 0.75  # of that way: as far as the expected range may go
+_LEAD = 0.3  # of the step to the centre: by so much it may miss
 _SAMPLED = 32  # lanes of rows that foretell the mass
 
 
@@ -55,8 +56,8 @@ def _lower(
         eta, middle, active = load(newton.eta, row), load(spans.middle, row), below(0.0, load(newton.variance, row))
         loss, residual, variance = respond(sample, row, eta)
         rates, weight = fading(sample, row, eta), load(sample.weight, row) * active
-        fall = smaller(larger((middle - load(spans.low, row)) * scale, 0.0), 1e30)
-        rise = smaller(larger((load(spans.high, row) - middle) * scale, 0.0), 1e30)
+        fall = smaller(larger((middle - load(spans.low, row)) * scale, 0.0) + magnitude(middle) * _LEAD, 1e30)
+        rise = smaller(larger((load(spans.high, row) - middle) * scale, 0.0) + magnitude(middle) * _LEAD, 1e30)
         most = _SAFE / larger(larger(rates[0] * fall, rates[1] * rise), _SAFE)
         share = smaller(1.0 / _worst_strain(most, fall, rise, rates), most)
         share = smaller(0.4 * share + 0.6 / _worst_strain(share, fall, rise, rates), most)
@@ -98,8 +99,11 @@ def expand(
 
 @replaceable
 def shortfall(sample: GlmRows, newton: Newton, spans: Spans, eta: Pointer, taken: Pointer) -> float:
-    """By how much the deviance can be under the parabolas of curvatures `taken` at `eta`, within the ranges."""
-    excess = faults = zeros(eta)
+    """By how much the deviance can be under the parabolas of curvatures `taken` at `eta`, within the ranges.
+
+    Also sets `length`, to their curvature along the way to the centre over the true one.
+    """
+    excess = faults = soft = firm = zeros(eta)
     for row in range(0, sample.stride, DOUBLES):
         here, curvature = load(eta, row), load(taken, row)
         share = curvature / larger(respond(sample, row, here)[2], 1e-300)
@@ -109,5 +113,8 @@ def shortfall(sample: GlmRows, newton: Newton, spans: Spans, eta: Pointer, taken
         under = fall * fall * (share * _strain(share * fall, down, up * linked) - 1.0)
         over = rise * rise * (share * _strain(share * rise, up, down * linked) - 1.0)
         excess += load(sample.weight, row) * curvature * larger(0.0, larger(under, over))
+        square = load(sample.weight, row) * curvature * load(spans.middle, row) * load(spans.middle, row)
+        soft, firm = soft + square, firm + square / larger(share, 1e-30)
+    spans.length[0] = (total(soft) + 1e-300) / (total(firm) + 1e-300)
     newton.progress[0].work += 3.0 * sample.stride
     return total(excess) if total(faults) == 0.0 and total(excess) >= 0.0 else math.inf

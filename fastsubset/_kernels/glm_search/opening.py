@@ -90,7 +90,7 @@ def open_model(context: Context, node: Node, model: Quadratic) -> int:
     if choice == AGAIN:
         for index in range(note.count):
             model.value[index], model.frozen[index] = context.anchors.latest[model.source[index]], True
-        note.kind, note.stride, note.rank, note.retry, note.tight = VOID, 0, rank, rank, False
+        note.kind, note.stride, note.rank, note.failed, note.tight = VOID, 0, rank, -1, False
         return AGAIN
     end_sizes(terms, node, context.limits, scratch, False)
     if head.low <= head.high and (rank != note.rank or head.floor == 0.0):

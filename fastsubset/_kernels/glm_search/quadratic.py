@@ -21,6 +21,7 @@ def model_at(anchors: Anchors, level: int) -> Quadratic:
         level,
         at(anchors.source, row),
         at(anchors.value, row),
+        at(anchors.origin, row),
         at(anchors.frozen, row),
         at(anchors.guess, row * PLANES),
         at(anchors.arena, note.offset),
@@ -42,6 +43,7 @@ def hand_down(anchors: Anchors, model: Quadratic, newton: Newton) -> None:
     child = model_at(anchors, level)
     copy(child.source, model.source, note.count)
     copy(child.value, model.value, note.count)
+    copy(child.origin, model.origin, note.count)
     copy(child.frozen, model.frozen, note.count)
     copy(child.guess, model.guess, PLANES * anchors.width)
     copy(relation(anchors, level, 0), relation(anchors, model.level, 0), note.relations * anchors.width)
@@ -65,7 +67,7 @@ def adopt(sample: GlmRows, newton: Newton, anchors: Anchors, model: Quadratic, l
         row = at(model.matrix, index * note.stride)
         mix(row, newton.root, progress.stride, at(newton.transposed, index * progress.stride), note.count)
         model.value[index] = newton.beta[index] + newton.step[index] * length
-        model.frozen[index] = newton.involved[index] != 0
+        model.origin[index], model.frozen[index] = newton.beta[index], newton.involved[index] != 0
         replaced |= newton.role[index] == REPLACED
         if newton.role[index] == PARKED:
             row[index] = _PARKED_VARIANCE
@@ -83,11 +85,11 @@ def _drop(model: Quadratic, index: int, row: Pointer) -> None:
     """Set a coefficient to 0. The last column takes its place."""
     note, matrix, stride = model.note, model.matrix, model.note.stride
     note.count = last = note.count - 1
-    value, pivot = model.value[index], matrix[index * (stride + 1)]
+    value, origin, pivot = model.value[index], model.origin[index], matrix[index * (stride + 1)]
     if model.frozen[index] or not pivot > 0.0:
         note.kind = VOID
     model.source[index], model.value[index] = model.source[last], model.value[last]
-    model.frozen[index] = model.frozen[last]
+    model.origin[index], model.frozen[index] = model.origin[last], model.frozen[last]
     if note.kind == VOID:
         return
     copy_lanes(row, at(matrix, index * stride), last + 1)
@@ -97,6 +99,7 @@ def _drop(model: Quadratic, index: int, row: Pointer) -> None:
     for other in range(last):
         matrix[other * stride + index] = matrix[other * stride + last]
     subtract(model.value, value / pivot, row, 0, last)
+    subtract(model.origin, origin / pivot, row, 0, last)
     for other in range(last):
         subtract(at(matrix, other * stride), row[other] * (1.0 / pivot), row, 0, last)
     note.least += value * value / pivot

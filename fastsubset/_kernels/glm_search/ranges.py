@@ -12,7 +12,7 @@ from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, SINGLES, larger, load, magnitude, root, smaller, store, zeros
 from fastsubset._kernels.runtime.memory import Pointer, at, halted
 
-from .layout import BLOCK, Spans
+from .layout import BLOCK, BLOCKS, Spans
 
 START, CENTRE, SPREAD = 0, 1, 2
 _ROUNDING = 2.0**-23  # twice that of one operation
@@ -37,12 +37,12 @@ def _put(target: Pointer, sums: Any) -> None:
 
 
 @kernel
-def _multiply(spans: Spans, width: int, top: int, columns: int) -> None:
+def _multiply(spans: Spans, block: Pointer, width: int, top: int, columns: int) -> None:
     """The block's moves along four directions."""
     zero, direction = zeros(spans.block), at(spans.directions, top * width)
     s0 = s1 = s2 = s3 = zero, zero, zero, zero
     for column in range(columns):
-        x = at(spans.block, column * BLOCK)
+        x = at(block, column * BLOCK)
         lanes = load(x, 0), load(x, SINGLES), load(x, 2 * SINGLES), load(x, 3 * SINGLES)
         s0, s1 = _add(s0, direction[column], lanes), _add(s1, direction[width + column], lanes)
         s2, s3 = _add(s2, direction[2 * width + column], lanes), _add(s3, direction[3 * width + column], lanes)
@@ -109,13 +109,16 @@ def measure(
     for first in range(0, sample.stride, BLOCK):
         if halted(newton.halt):
             return
-        rows = min(BLOCK, sample.stride - first)
-        for column in range(columns):
+        rows, turn = min(BLOCK, sample.stride - first), first // BLOCK % BLOCKS
+        block = at(spans.block, turn * columns * BLOCK)
+        for column in range(0 if turn else columns):
             values = at(sample.values, spans.source[column] * sample.stride + first)
-            for row in range(0, rows, DOUBLES):
-                store(spans.block, column * BLOCK + row, load(values, row))
+            for row in range(0, min(BLOCKS * BLOCK, sample.stride - first), DOUBLES):
+                store(spans.block, (row & -BLOCK) * columns + column * BLOCK + (row & (BLOCK - 1)), load(values, row))
         for top in range(0, count, 4):
-            _multiply(spans, width, top, columns if top == 0 else own if kept >= 0 else min(own, top + 4 - SPREAD))
+            _multiply(
+                spans, block, width, top, columns if top == 0 else own if kept >= 0 else min(own, top + 4 - SPREAD)
+            )
         for lane in range(0, rows, SINGLES):
             if kept >= 0:
                 _box(spans, lane, count, free, 1.0 * kept)
@@ -123,7 +126,7 @@ def measure(
                 _ball(spans, lane, count)
             error, start = zeros(spans.block), load(spans.moves, START * BLOCK + lane)
             for column in range(columns):
-                error += magnitude(load(spans.block, column * BLOCK + lane)) * spans.sizes[column]
+                error += magnitude(load(block, column * BLOCK + lane)) * spans.sizes[column]
             error *= _ROUNDING * (columns + 4)
             store(spans.ends, lane, start + load(spans.ends, lane) - error)
             store(spans.ends, BLOCK + lane, start + load(spans.ends, BLOCK + lane) + error)

@@ -144,6 +144,7 @@ def exchange(sample: GlmRows, anchors: Anchors, model: Quadratic, scratch: Scrat
         shares[other] = entries[model.source[other]] * inverse
     shares[index] = 1.0 + inverse
     subtract(model.value, model.value[index], shares, 0, note.count)
+    subtract(model.origin, model.origin[index], shares, 0, note.count)
     if largest < _SMALL or model.frozen[index]:
         note.kind = VOID
     if note.kind != VOID:

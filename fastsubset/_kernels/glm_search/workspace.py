@@ -10,7 +10,7 @@ from fastsubset._kernels.runtime.memory import aligned, round_up
 from fastsubset._kernels.tree.layout import PLANES, Columns, Reflections, Terms
 
 from .advance import GlmWorkspace
-from .layout import BLOCK, MOST_RELATIONS, NOTE, Anchors, Spans
+from .layout import BLOCK, BLOCKS, MOST_RELATIONS, NOTE, Anchors, Spans
 
 
 def new_workspace(terms: Terms, columns: Columns, sample: GlmRows, largest: int, factor: Reflections) -> GlmWorkspace:
@@ -22,6 +22,7 @@ def new_workspace(terms: Terms, columns: Columns, sample: GlmRows, largest: int,
         capacity=linear.stack.capacity,
         source=np.zeros(levels * width, np.int64),
         value=aligned(levels * width),
+        origin=aligned(levels * width),
         frozen=np.zeros(levels * width, np.uint8),
         guess=aligned(levels * width * PLANES, np.float32),
         arena=aligned(linear.stack.capacity + SINGLES),
@@ -43,7 +44,7 @@ def new_workspace(terms: Terms, columns: Columns, sample: GlmRows, largest: int,
 
 def _new_spans(width: int, widest: int, sample: GlmRows) -> Spans:
     directions = min(width, sample.n + SINGLES)
-    singles = directions * width, width, width, width * BLOCK, directions * BLOCK, 3 * BLOCK
+    singles = directions * width, width, width, width * BLOCK * BLOCKS, directions * BLOCK, 3 * BLOCK
     return Spans._make(
         [
             *np.zeros((3, width), np.int64),
@@ -51,5 +52,6 @@ def _new_spans(width: int, widest: int, sample: GlmRows) -> Spans:
             aligned((widest + 1) * width),
             *(aligned(count, np.float32) for count in singles),
             *aligned(3 * sample.stride).reshape(3, -1),
+            np.ones(1),
         ]
     )

@@ -9,8 +9,9 @@ from typing import Any
 
 from fastsubset._kernels.glm.layout import Newton
 from fastsubset._kernels.glm.newton import begin, find_step
-from fastsubset._kernels.glm_search.layout import Spans, Tactics
+from fastsubset._kernels.glm_search.layout import Anchors, Quadratic, Spans, Tactics
 from fastsubset._kernels.glm_search.minorant import expand, shortfall
+from fastsubset._kernels.glm_search.trace import penalised_bound
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, smaller, store, total, zeros
 from fastsubset._kernels.runtime.memory import Pointer, at
@@ -154,3 +155,10 @@ def _shortfall(sample: RiskRows, newton: Newton, spans: Spans, eta: Pointer, sha
         excess += mean * share * fall * fall * larger(0.0, share * _divergence(share * fall) - 1.0)
     newton.progress[0].work += sample.stride
     return total(excess) if total(faults) == 0.0 and total(excess) >= 0.0 else math.inf
+
+
+@penalised_bound.on(RiskRows)
+def _no_bound(
+    sample: RiskRows, newton: Newton, anchors: Anchors, spans: Spans, model: Quadratic, state: Pointer, unit: float
+) -> float:
+    return 0.0

@@ -1,5 +1,6 @@
 """The engine for binomial and Poisson models."""
 
+import math
 from collections.abc import Iterator
 from functools import cache, partial
 
@@ -15,7 +16,7 @@ from fastsubset._fitting.glm import GlmFitter, Outcomes, glm_problem
 from fastsubset._fitting.glm_packing import pack
 from fastsubset._kernels.glm.versions import entry_for
 from fastsubset._kernels.glm_search.advance import advance
-from fastsubset._kernels.glm_search.layout import Tactics
+from fastsubset._kernels.glm_search.layout import COVERS, Tactics
 from fastsubset._kernels.glm_search.workspace import new_workspace
 from fastsubset._kernels.tree.layout import IN, OUT, Limits, Strategy
 from fastsubset._kernels.warmup import compiling
@@ -28,6 +29,7 @@ from .linear import LinearEngine, limits_of
 from .stack import StackWorker
 
 TACTICS = Tactics()
+_COVER_STEPS = 10  # Newton steps that take as long as opening and covering a node
 _FEW_TERMS = 7  # with no more than these, a warm start costs more than it saves
 
 
@@ -63,8 +65,8 @@ class GlmEngine:
 class GlmWorker(StackWorker):
     """The models that it meets wait for their fits, which can take many calls. Until then they are open tasks."""
 
-    def __init__(self, engine: GlmEngine, only_first: bool) -> None:
-        self._engine, self._fitter = engine, engine.fitter()
+    def __init__(self, engine: GlmEngine, only_first: bool, unit: float = 0.0) -> None:
+        self._engine, self._fitter, self._unit = engine, engine.fitter(), unit
         self._strategy = Strategy(only_first=only_first, finish=0.0)
         self._problem = terms, columns, sample = engine.packed[:3]
         self._workspace = new_workspace(terms, columns, sample, engine.sizes[-1], self._fitter.factor)
@@ -79,7 +81,16 @@ class GlmWorker(StackWorker):
     def load(self, task: Task) -> None:
         self.clear()
         super().load(task)
-        self._workspace.anchors.notes[:1] = 0
+        self._workspace.anchors.notes[:1], self._asked = 0, math.inf
+
+    def give(self) -> Task | None:
+        """A covered node stays until the search under its cover has taken as long as a new cover would."""
+        levels, work = self._open_levels(), float(self._tally["work"])
+        if levels and self._workspace.anchors.notes[levels[0]]["kind"] == COVERS:
+            self._asked = min(self._asked, work)
+            if work < self._asked + _COVER_STEPS * self._engine.packed.step_work:
+                return None
+        return super().give()
 
     def clear(self) -> None:
         super().clear()
@@ -121,7 +132,8 @@ class GlmWorker(StackWorker):
         if space.newton.halt is not halt:
             parts = {name: getattr(space, name)._replace(halt=halt) for name in ("stack", "factor", "newton")}
             self._workspace = space = space._replace(**parts)
-        entry_for(advance, self._problem[2])(self._problem, limits, space, self._strategy, TACTICS, 1e9 * seconds)
+        kernel = entry_for(advance, self._problem[2])
+        kernel(self._problem, limits, space, self._strategy, TACTICS, self._unit, 1e9 * seconds)
 
 
 @cache

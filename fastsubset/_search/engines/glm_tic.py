@@ -1,4 +1,4 @@
-"""The engine for TIC in binomial and Poisson models: it fits every model whose -2 log L alone is low enough."""
+"""The engine for TIC on a deviance. It fits every model that its bounds on the deviance and the penalty leave."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -7,6 +7,8 @@ import numpy as np
 
 from fastsubset._core.problem import Bools, Floats, Models
 from fastsubset._fitting.glm import Outcomes
+from fastsubset._kernels.glm.families import is_canonical
+from fastsubset._kernels.glm.layout import GlmRows
 from fastsubset._search.goals.by_fit import BestBySize, Goal, Thresholds
 
 from .engine import Task
@@ -26,10 +28,12 @@ class GlmScoredEngine(GlmEngine):
             yield
 
     def worker(self, goal: Goal) -> GlmWorker:
-        return _ScoredWorker(self, only_first=False)
+        sample = self.packed.sample
+        bounded = type(sample) is GlmRows and is_canonical.py_func(sample.family)
+        return _ScoredWorker(self, only_first=False, unit=bounded / self.problem.total)
 
     def gaps(self, task: Task, thresholds: Thresholds) -> Floats:
-        least = task.floor * self.problem.total + self.problem.saturated
+        least = self.least(task) + self.problem.saturated
         return np.maximum(thresholds.limit[task.low : task.high + 1] - least, 0.0)
 
 
