@@ -13,6 +13,7 @@ from fastsubset._family.problem import GlmProblem, family_of
 from fastsubset._fitting.rank import least_rss
 from fastsubset._kernels.warmup import compiling, may_run_plain
 
+from .batch.single import settle_rules, settle_sizes
 from .engines.engine import Engine
 from .engines.glm import GlmEngine, compile_glm
 from .engines.linear import LinearEngine, node_work, with_ridge
@@ -38,6 +39,8 @@ class Interrupted(KeyboardInterrupt):
 
 def best_by_size(problem: Problem, sizes: range, top: int, controls: Controls, ridge: float = 0.0) -> Found:
     """The `top` models of each size, by size and then RSS. With a ridge, the RSS includes the penalty."""
+    if not ridge and (found := settle_sizes(problem, sizes, top, controls)):
+        return found
     goal = BestBySize(problem, sizes, top)
     if ridge:
         try:
@@ -51,7 +54,8 @@ def best_by_size(problem: Problem, sizes: range, top: int, controls: Controls, r
 
 def best_by_rules(problem: Problem, sizes: range, top: int, rules: Sequence[Rule], controls: Controls) -> Found:
     """The `top` models of each rule, in the order of the first."""
-    return find(problem, sizes, BestByRules(problem, sizes, top, rules), controls)
+    found = settle_rules(problem, sizes, top, rules, controls)
+    return found or find(problem, sizes, BestByRules(problem, sizes, top, rules), controls)
 
 
 def find(problem: Problem, sizes: range, goal: Goal, controls: Controls, every_size: bool = False) -> Found:
@@ -125,7 +129,8 @@ def compile_for(problem: Problem) -> None:
 def compile_kernels() -> None:
     """Compile the least-squares kernels, or load them from the cache, by solving a small problem."""
     problem = small_problem()
-    best_by_size(problem, range(problem.columns + 1), 1, Controls(threads=1))
+    sizes = range(problem.columns + 1)
+    find(problem, sizes, BestBySize(problem, sizes, 1), Controls(threads=1))
 
 
 def small_problem() -> Problem:

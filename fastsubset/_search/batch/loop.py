@@ -1,7 +1,7 @@
 """The compiled loop, and the memory that it keeps between calls."""
 
 import threading
-from dataclasses import replace
+from dataclasses import MISSING, fields, replace
 
 import numpy as np
 
@@ -17,6 +17,10 @@ MOST_TOP = 100
 SPARE_ROWS = 3  # beyond the columns: with these, every size leaves a residual degree of freedom and none is capped
 _BUDGET = 2e7  # nanoseconds between looks at the clock
 
+# The loop knows only the fields that every problem must be given, so the others have to be at their defaults.
+_OPTIONAL = {field.name: field.default for field in fields(Problem) if field.default is not MISSING}
+del _OPTIONAL["rows"]
+
 _kept = threading.local()  # each thread's last bench, since making one takes longer than a small search
 
 
@@ -24,7 +28,8 @@ def is_plain(problem: Problem, top: int) -> bool:
     """Whether this is least squares with rows to spare, and nothing but the terms constrains it."""
     columns = problem.columns
     roomy = 0 < columns < len(problem.factor) and problem.n >= columns + SPARE_ROWS
-    return type(problem) is Problem and roomy and top <= MOST_TOP and not problem.ridge
+    bare = all([getattr(problem, name) is default for name, default in _OPTIONAL.items()])
+    return type(problem) is Problem and roomy and bare and top <= MOST_TOP
 
 
 def search_all(
