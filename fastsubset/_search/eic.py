@@ -9,6 +9,8 @@ from fastsubset._criteria import EIC
 from fastsubset._fitting.rank import Fitter, without_idle_forced
 from fastsubset._input.recounting import recount
 
+from .batch.many import Solved
+from .batch.resamples import resampler
 from .best import best_by_size
 from .run.driver import Controls
 from .run.replicates import Replicate, repeat
@@ -26,11 +28,18 @@ class Optimism(NamedTuple):
 def estimate_optimism(problem: Problem, rows: Rows, sizes: range, criterion: EIC, controls: Controls) -> Optimism:
     draws, chances = round(problem.n), rows.frequencies / rows.frequencies.sum()
 
-    def work(replicate: Replicate) -> Floats | None:
-        counts = replicate.rng.multinomial(draws, chances)
-        return _optimism(problem, recount(problem, rows, counts.astype(np.float64)), sizes, replicate.controls)
+    def draw(replicate: Replicate) -> tuple[Floats, Floats]:
+        return replicate.rng.multinomial(draws, chances).astype(np.float64), rows.y
 
-    values, interrupted = repeat(work, criterion.resamples, criterion.seed, controls)
+    def work(replicate: Replicate) -> Floats | None:
+        return _optimism(problem, recount(problem, rows, draw(replicate)[0]), sizes, replicate.controls)
+
+    def finish(_: list[int], solved: Solved) -> list[Floats]:
+        errors = _errors(problem, solved.slopes, solved.problems.means[:, None])
+        return list(solved.problems.n[:, None] * errors / solved.models.deviance[..., 0] - problem.n)
+
+    shortcut = resampler(problem, rows, sizes, (), criterion.resamples, draw, finish)
+    values, interrupted = repeat(work, criterion.resamples, criterion.seed, controls, shortcut=shortcut)
     mean, error = np.full((2, problem.columns + 1), np.inf)
     if values:
         table = np.array(values)
@@ -52,12 +61,16 @@ def _optimism(problem: Problem, resample: Problem, sizes: range, controls: Contr
     if not found.proven:
         return None
     models = found.models
-    # The errors on the original rows: about their means, from their factor, plus the error of the mean.
-    weights = np.column_stack([Fitter.of(resample).slopes(models.which), np.full(len(models.size), -1.0)])
-    weights *= resample.scales[-1] / resample.scales
-    errors = (((weights * problem.scales) @ problem.factor.T) ** 2).sum(axis=1)
-    errors += problem.weight_sum * (weights @ (problem.means - resample.means)) ** 2
+    slopes = Fitter.of(resample).slopes(models.which) * (resample.scales[-1] / resample.scales[:-1])
+    errors = _errors(problem, slopes, resample.means)
     values = np.where(
         models.deviance > EXACT_FIT * resample.total, resample.n * errors / models.deviance - problem.n, np.inf
     )
     return np.append(np.inf, values)[np.searchsorted(models.size, sizes, side="right")]
+
+
+def _errors(problem: Problem, slopes: Floats, means: Floats) -> Floats:
+    """Of fits on the original rows: about their means, from their factor, plus the error of the mean."""
+    weights = np.concatenate([slopes, np.full((*slopes.shape[:-1], 1), -1.0)], axis=-1)
+    about_means = ((weights * problem.scales) @ problem.factor.T) ** 2
+    return np.asarray(about_means.sum(axis=-1) + problem.weight_sum * np.vecdot(weights, problem.means - means) ** 2)

@@ -74,6 +74,7 @@ OPTIONS = [
     {"criterion": [fs.Cp(sigma2=3), fs.GPrior(5, "beta-binomial"), fs.Penalty(0.3), fs.BIC(fs.BinomialPrior(0.2))]},
     {"criterion": "aic", "top": 40, "min_size": 2, "max_size": 4},
     {"include": ["h"], "exclude": ["a"], "exclusive": [["b", "c", "d"]], "groups": {"ei": ["e", "i"]}, "top": 2},
+    {"requires": {"a": ["b"], "b": ["i"]}, "criterion": "aic"},
     {"max_size": 0},
     {"max_size": 2, "criterion": "adjr2"},
 ]
@@ -108,6 +109,8 @@ def test_criteria_that_look_at_the_columns():
         {"criterion": lambda rss, k, n: n * np.log(rss) + 3 * k},
         {"method": "forward"},
         {"top": 150},
+        {"signs": {"a": 1, "b": -1, "c": 1}},
+        {"max_correlation": 0.3},
         {"criterion": "ebic", "groups": {"abc": ["a", "b", "c"]}},
     ],
 )

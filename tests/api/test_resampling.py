@@ -291,7 +291,8 @@ def test_a_time_limit_is_for_the_whole_call():
     assert "time_limit cut 3 of the searches short" in str(hard)
 
 
-def test_ctrl_c_keeps_the_resamples_so_far(monkeypatch):
+def test_ctrl_c_keeps_the_resamples_so_far(monkeypatch, without_loop):
+    without_loop()
     module = sys.modules[fs.stability.__module__]
     expected, calls, counted = stability(*arrays(), resamples=5).which, iter(range(99)), module.counted
 

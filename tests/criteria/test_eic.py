@@ -55,7 +55,8 @@ def test_a_time_limit_keeps_the_resamples_so_far():
     assert np.isfinite(found.best().score("eic"))
 
 
-def test_ctrl_c_keeps_them_too(monkeypatch):
+def test_ctrl_c_keeps_them_too(monkeypatch, without_loop):
+    without_loop()
     X, y = heavy(0)
     expected, calls, recount = fs.select(X, y, fs.EIC(5)).table, iter(range(99)), optimism.recount
 

@@ -21,7 +21,7 @@ from fastsubset._search.batch.scoring import Scorer
 
 # The options that the loop is known to obey. Any other must have its default.
 _OBEYED = {
-    *("include", "exclude", "groups", "exclusive", "hierarchy", "min_size", "max_size", "intercept", "top"),
+    *("include", "exclude", "groups", "exclusive", "hierarchy", "requires", "min_size", "max_size", "intercept", "top"),
     *("weights", "frequencies", "offset", "family", "link", "threads", "time_limit", "progress"),
 }
 _MOST_VALUES = 1 << 22  # of the responses, that are read at once
@@ -124,7 +124,7 @@ class Together:
 
     def _by_response(self, controls: Controls) -> Loads:
         rows, problem, count = self._rows, self._order.problem, len(self._data)
-        basis, step = basis_of(problem, rows), load_size(count, len(rows.y), problem, controls)
+        basis, step = basis_of(problem, rows), load_size(len(rows.y), self._order, controls)
         for start in range(0, count, step):
             part = slice(start, min(start + step, count))
             values = self._values(part, self._kept, rows.offset)
@@ -139,7 +139,7 @@ class Together:
         place = place[groups.order]
         starts, place = np.append(0, np.cumsum(place >= 0))[groups.starts], place[place >= 0]
         incomplete = np.add.reduceat(self._incomplete[groups.order], groups.starts[:-1], dtype=np.int64)
-        step = load_size(len(data), problem.columns * len(place) / len(groups.labels), problem, controls)
+        step = load_size(problem.columns * len(place) / len(groups.labels), self._order, controls)
         across = min(targets, step, max(_MOST_VALUES // data.table.n, 1))
         for first in range(0, targets, across):
             values = self._values(slice(first, first + across), self._kept, self._rows.offset)

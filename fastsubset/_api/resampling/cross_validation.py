@@ -10,10 +10,11 @@ import numpy as np
 from fastsubset._api.steps import check_result, origin_of, prepare_search, select_by, warn_of_redundancy
 from fastsubset._core.checks import flag
 from fastsubset._core.errors import FastSubsetError, UsageError, warn
-from fastsubset._core.problem import Floats, Ints
+from fastsubset._core.problem import Floats, Ints, Rows
 from fastsubset._criteria import CriterionLike, name_criteria
 from fastsubset._input.data.messages import unknown
 from fastsubset._input.data.table import read_table
+from fastsubset._input.design.recipe import Derived
 from fastsubset._input.recounting import average_new_levels, counted, factor_blocks, locate_rows, relearn
 from fastsubset._results import Model, Result
 from fastsubset._results.show.display import Page, figures, listed
@@ -22,12 +23,15 @@ from fastsubset._search.run.replicates import Replicate
 from .folds import plan_folds
 from .held_out import FoldForecast, HeldOut, pool_forecasts
 from .series import Report, Series, read_request, read_seed, repeats_search
+from .shortcut import Predictor, shortcut_for
 from .trial import Trial, Verdict, search_sizes
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _TIE = 1e-9  # errors within this share of each other tie
+
+_Judged = tuple[Floats, float, int, FoldForecast]  # a fold's errors, rows, rows with a new level, and predictions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -177,7 +181,7 @@ def cross_validate(
         raise KeyboardInterrupt from None  # its result is no cross-validation
     sizes = result._models.size
 
-    def work(replicate: Replicate) -> tuple[Verdict, tuple[Floats, float, int, FoldForecast]]:
+    def work(replicate: Replicate) -> tuple[Verdict, _Judged]:
         kept, held = planned[replicate.number].split(rows.frequencies)
         try:
             relearnt = relearn(encoder, table, places, kept > 0)
@@ -192,11 +196,26 @@ def cross_validate(
                 f"The rows outside fold {replicate.number} cannot be searched. {error} {remedy}"
             ) from None
         strangers = average_new_levels(test.X, training, blocks)
-        eta, places_held = trial.predict(test.X), np.flatnonzero(held)
-        forecast = FoldForecast(places_held, held[places_held], family.mean(eta + test.offset).T)
-        return verdict, (trial.held_out(test) / held.sum(), held.sum(), strangers, forecast)
+        return verdict, judge(held, test, trial.predict, trial.held_out(test), strangers)
 
-    verdicts, extras, record = series.run(work, seed, result.proven, every=True)
+    def judge(held: Floats, test: Rows, predict: Predictor, errors: Floats, strangers: int) -> _Judged:
+        places_held = np.flatnonzero(held)
+        forecast = FoldForecast(places_held, held[places_held], family.mean(predict(test.X) + test.offset).T)
+        return errors / held.sum(), held.sum(), strangers, forecast
+
+    def draw(replicate: Replicate) -> tuple[Floats, Floats]:
+        return planned[replicate.number].split(rows.frequencies)[0], rows.y
+
+    def judge_settled(fold: int, predict: Predictor) -> _Judged:
+        """The training rows have every level, since their columns are independent."""
+        held = planned[fold].split(rows.frequencies)[1]
+        test = counted(rows, held)
+        return judge(held, test, predict, family.held_out(test, predict(test.X)), 0)
+
+    shortcut = None
+    if not any(isinstance(variable, Derived) for effect in encoder.layout.effects.values() for variable in effect):
+        shortcut = shortcut_for(design, request, rows, criteria or sizes, len(planned), draw, judge_settled)
+    verdicts, extras, record = series.run(work, seed, result.proven, every=True, shortcut=shortcut)
     losses, held, strangers = map(np.array, zip(*(extra[:3] for extra in extras), strict=True))
     index = places if table.index is None else table.index[places]
     predicted = pool_forecasts([extra[3] for extra in extras], rows, index, family.predicts_mean)

@@ -14,7 +14,7 @@ from fastsubset._core.problem import Bools, Problem
 from fastsubset._input import Moments
 from fastsubset._results.show.display import Page, as_html, as_text
 from fastsubset._search import Controls
-from fastsubset._search.run.replicates import Replicate, repeat
+from fastsubset._search.run.replicates import Replicate, Shortcut, repeat
 from fastsubset._search.selection import compile_scored
 from fastsubset._stored import Storable
 
@@ -107,7 +107,12 @@ class Series:
         return replace(self._request, time_limit=share)
 
     def run(
-        self, work: Callable[[Replicate], tuple[Verdict, Extra]], seed: int, proven: bool = True, every: bool = False
+        self,
+        work: Callable[[Replicate], tuple[Verdict, Extra]],
+        seed: int,
+        proven: bool = True,
+        every: bool = False,
+        shortcut: Shortcut | None = None,
     ) -> tuple[list[Verdict], list[Extra], Record]:
         """`proven` is that of the first search. Unless `every` one is needed, a failed or late one is left out."""
         request, unit, searches = self._request, self._unit, self._searches
@@ -131,7 +136,7 @@ class Series:
 
         controls = replace(self._controls, time_limit=None if every else left)
         with overtime():
-            values, interrupted = repeat(attempt, searches, seed, controls, unit)
+            values, interrupted = repeat(attempt, searches, seed, controls, unit, shortcut)
         reasons = [value for value in values if isinstance(value, str)]
         good = [value for value in values if not isinstance(value, str)]
         if interrupted and (every or not good):

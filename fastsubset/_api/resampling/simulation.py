@@ -18,6 +18,7 @@ from fastsubset._results.show.display import Page, figures, listed
 from fastsubset._search.run.replicates import Replicate
 
 from .series import MAX_SEARCHES, Refusal, Report, Series, read_request, read_seed, repeats_search
+from .shortcut import Predictor, shortcut_for
 from .trial import Trial, Verdict
 from .truth import one_by_one, read_truth, with_response
 
@@ -137,9 +138,18 @@ def simulate(
             raise Refusal(f"The data of replicate {replicate.number} cannot be drawn. {error}") from None
         trial = Trial(design, request, drawn)
         verdict = trial.by_criteria(criteria, replicate.controls)
-        return verdict, known.law.held_out(new, trial.predict(new.X)) / len(new.y)
+        return verdict, loss(new, trial.predict)
 
-    verdicts, losses, record = Series(request, controls, design.problem, replicates, "replicates").run(work, seed)
+    def loss(new: Rows, predict: Predictor) -> Floats:
+        return known.law.held_out(new, predict(new.X)) / len(new.y)
+
+    def draw(replicate: Replicate) -> tuple[Floats, Floats]:
+        return fixed.frequencies, known.draw(fixed, replicate.rng).y
+
+    series, shortcut = Series(request, controls, design.problem, replicates, "replicates"), None
+    if not fresh:
+        shortcut = shortcut_for(design, request, fixed, criteria, replicates, draw, lambda _, fit: loss(fixed, fit))
+    verdicts, losses, record = series.run(work, seed, shortcut=shortcut)
     which, sizes = np.array([one.which for one in verdicts]), np.array([one.size for one in verdicts])
     study = Simulation(record, design.encoder.terms, tuple(criteria), which, known.which, sizes, np.array(losses))
     if record.interrupted:

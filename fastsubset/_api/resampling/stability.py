@@ -17,6 +17,7 @@ from fastsubset._results.show.display import Page, listed
 from fastsubset._search.run.replicates import Replicate
 
 from .series import MAX_SEARCHES, Refusal, Report, Series, read_request, read_seed, repeats_search
+from .shortcut import shortcut_for
 from .trial import Trial, Verdict
 
 if TYPE_CHECKING:
@@ -135,20 +136,25 @@ def stability(
     except KeyboardInterrupt:
         raise KeyboardInterrupt from None  # its result is no stability
 
-    def work(replicate: Replicate) -> tuple[Verdict, None]:
+    def draw(replicate: Replicate) -> tuple[Floats, Floats]:
         if share is None:
             counts = replicate.rng.multinomial(draws, rows.frequencies / rows.frequencies.sum())
         else:
             counts = replicate.rng.multivariate_hypergeometric(rows.frequencies.astype(np.int64), draws)
+        return counts.astype(np.float64), rows.y
+
+    def work(replicate: Replicate) -> tuple[Verdict, None]:
+        counts = draw(replicate)[0]
         if unguarded and (distinct := np.count_nonzero(counts)) <= coefficients < len(counts):
             raise Refusal(
                 f"A resample has {distinct} distinct rows, which the {problem.columns} columns can fit exactly, so BIC "
                 "would favour a model that does. Set max_size."
             )
-        trial = Trial(design, request, counted(rows, counts.astype(np.float64)))
+        trial = Trial(design, request, counted(rows, counts))
         return trial.by_criteria(criteria, replicate.controls), None
 
-    verdicts, _, record = series.run(work, seed, result.proven)
+    shortcut = shortcut_for(design, request, rows, criteria, resamples, draw, lambda *_: None)
+    verdicts, _, record = series.run(work, seed, result.proven, shortcut=shortcut)
     which, sizes = np.array([one.which for one in verdicts]), np.array([one.size[0] for one in verdicts])
     steady = Stability(record, design.encoder.terms, tuple(criteria), which, result, sizes, share)
     if record.interrupted:

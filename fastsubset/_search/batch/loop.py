@@ -28,7 +28,7 @@ def is_plain(problem: Problem, top: int) -> bool:
     """Whether this is least squares with rows to spare, and nothing but the terms constrains it."""
     columns = problem.columns
     roomy = 0 < columns < len(problem.factor) and problem.n >= columns + SPARE_ROWS
-    bare = all([getattr(problem, name) is default for name, default in _OPTIONAL.items()])
+    bare = all(getattr(problem, name) is default for name, default in _OPTIONAL.items())
     return type(problem) is Problem and roomy and bare and top <= MOST_TOP
 
 

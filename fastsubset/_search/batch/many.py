@@ -23,7 +23,6 @@ from .loop import SPARE_ROWS, is_plain, search_all
 from .scoring import RuleArrays, scoring_by_size
 
 MOST_COLUMNS = 128
-_PATIENCE = 0.25  # seconds for one search. A longer one does as well on all the threads
 _LEAST_SHARE = 0.005  # seconds, however many share a time limit
 _MOST_NOISE = 1e-10
 _SCALES = 1e-100, 1e100  # lengths whose squares are far from underflow and overflow
@@ -41,14 +40,15 @@ class Order(NamedTuple):
     problem: Problem  # it lends its terms, and to `Responses` its factor. It has no rows
     sizes: range
     top: int
-    scorer: Callable[[ProblemStack], RuleArrays] | None  # None asks for the best of every size
+    scorer: Callable[[ProblemStack], RuleArrays] | None  # None: the best of each size, or else of the next below it
     solved: int  # how many of the rules, from the first, get their winner's coefficients
     searches: int = 1  # in all
+    longest: float = 1.0  # seconds for one of them. A longer search does as well on all the threads
 
     @property
     def patience(self) -> float:
         """The seconds after which a search is left to the driver."""
-        return min(_PATIENCE, max(time_left() / self.searches, _LEAST_SHARE))
+        return min(self.longest, max(time_left() / self.searches, _LEAST_SHARE))
 
 
 class Solved(NamedTuple):
@@ -72,10 +72,15 @@ def suits_many(problem: Problem, top: int) -> bool:
     return bool(np.abs(problem.factor.diagonal()[:-1]).min() > LEAST_PIVOT) and not len(redundant_terms(problem))
 
 
-def load_size(searches: int, cells: float, problem: Problem, controls: Controls) -> int:
-    """How many searches make a load, if each brings so many numbers."""
+def largest_load(cells: float, order: Order) -> int:
+    """In searches, if each brings so many numbers."""
+    own = order.problem.factor.size + len(order.sizes) * order.solved + order.top * order.problem.terms
+    return max(int(min(_LOAD, _LOAD_CELLS / (cells + own))), 1)
+
+
+def load_size(cells: float, order: Order, controls: Controls) -> int:
     slots = controls.thread_count if controls.executor is None else count_slots(controls.executor, 1)
-    return max(int(min(_LOAD, _LOAD_CELLS / (cells + problem.factor.size), searches / (_LOADS_EACH * slots))), 1)
+    return min(largest_load(cells, order), max(order.searches // (_LOADS_EACH * slots), 1))
 
 
 def solve(order: Order, load: Sets | Responses) -> Solved:
@@ -97,7 +102,10 @@ def solve(order: Order, load: Sets | Responses) -> Solved:
         scores = scoring.scores(deviance[:, 0, 0], models.size[:, 0, 0])
         slopes = winners.slopes * (scales[:, -1:] / scales[:, :-1])[:, None]
     settled = (fate == SETTLED) & found[:, : 1 if order.scorer is None else None, 0].all(axis=1)
-    return Solved(settled, stack.take(settled), models.take(settled), scores[settled], slopes[settled])
+    searches, rules = np.flatnonzero(settled)[:, None], np.arange(found.shape[1])
+    rules = np.maximum.accumulate(rules * found[settled, :, 0], axis=1)
+    models = ModelStack._make(field[searches, rules] for field in models)
+    return Solved(settled, stack.take(settled), models, scores[settled], slopes[searches, rules[:, : order.solved]])
 
 
 def solve_all(
@@ -110,8 +118,7 @@ def solve_all(
     """Until the deadline. One thread at a time draws a load, or hands `take` an answer. `look` is called each round."""
     if controls.executor is not None:
         return _delegate(order, loads, take, controls, look)
-    if order.searches > _FEW or not may_run_plain(order.problem.terms, order.problem.factor.size):
-        compile_loop()  # on this thread, where Ctrl-C can stop it
+    prepare_loop(order)
     drawing, taking, failed = threading.Lock(), threading.Lock(), threading.Event()
 
     def work() -> None:
@@ -157,6 +164,12 @@ def _solve_within(order: Order, load: Sets | Responses, seconds: float) -> Solve
     with suppress(OutOfTime), limit(seconds), compiling():
         return solve(order, load)
     return None
+
+
+def prepare_loop(order: Order) -> None:
+    """Compile on this thread, where Ctrl-C can stop it, unless plain Python will do."""
+    if order.searches > _FEW or not may_run_plain(order.problem.terms, order.problem.factor.size):
+        compile_loop()
 
 
 @cache

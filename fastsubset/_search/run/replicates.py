@@ -4,15 +4,15 @@ import math
 import pickle
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from fastsubset._core.clock import OutOfTime, check, deadline, limit, time_left, watched
+from fastsubset._core.clock import OutOfTime, check, deadline, limit, watched
 from fastsubset._core.errors import UsageError
 
 from .cluster import count_slots
@@ -28,6 +28,7 @@ _TRIAL = 0.05  # seconds, at least, for which a number of threads is tried
 _GAIN = 1.15  # by how much more threads must be faster
 _KEPT = 30  # trials' worth of time for which the fastest number serves, before it is questioned
 _BATCH = 0.25  # seconds of work in one of an executor's jobs
+_LOAD = 0.01  # seconds of work in one call of a shortcut
 
 
 class Replicate(NamedTuple):
@@ -36,13 +37,28 @@ class Replicate(NamedTuple):
     controls: Controls  # for its searches: its threads, and the time left
 
 
+class Shortcut(Protocol):
+    """A way to do several replicates at once, mostly without the GIL."""
+
+    @property
+    def most(self) -> int: ...
+
+    def __call__(self, replicates: Sequence[Replicate]) -> dict[int, Any]:
+        """By their numbers, the values of those that it could do."""
+
+
 class Replicates(NamedTuple, Generic[Value]):
     values: list[Value]  # of the first so many replicates; all of them, unless time or patience ended
     interrupted: bool
 
 
 def repeat(
-    work: Callable[[Replicate], Value | None], count: int, seed: int, controls: Controls, unit: str = "resamples"
+    work: Callable[[Replicate], Value | None],
+    count: int,
+    seed: int,
+    controls: Controls,
+    unit: str = "resamples",
+    shortcut: Shortcut | None = None,
 ) -> Replicates[Value]:
     """Run `work` so many times, with the same values at any thread count. It returns None if it ran out of time.
 
@@ -50,9 +66,10 @@ def repeat(
 
     A short search holds the GIL for most of its time, and then threads only get in each other's way. So their number
     is doubled for as long as that is seen to help. An executor gets the replicates in batches.
+    `work` gets only those that the `shortcut` leaves.
     """
     with Progress(controls.progress, unit, count) as progress:
-        loop = _Loop(work, count, seed, controls, progress)
+        loop: _Loop[Value] = _Loop(_Work(work, shortcut, seed), count, controls, progress)
         with Stoppable() as ending:
             loop.pace(1, 0.0)  # the first may compile
             if controls.executor is not None:
@@ -71,27 +88,41 @@ def repeat(
     return Replicates([loop.done[number] for number in range(complete)], ending.interrupted)
 
 
-def _replicate(number: int, seed: int, threads: int, left: float) -> Replicate:
-    controls = Controls(threads=threads, time_limit=max(left, 0.0) if left < math.inf else None, progress=False)
-    return Replicate(number, np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[number])), controls)
+class _Work(NamedTuple):
+    one: Callable[[Replicate], Any]
+    shortcut: Shortcut | None
+    seed: int
+
+    def values(self, numbers: list[int], threads: int, end: float) -> Iterator[tuple[int, Any]]:
+        """Of these replicates in order, until one runs out of time. The first of all is always tried."""
+        step = len(numbers) if self.shortcut is None else self.shortcut.most
+        for start in range(0, len(numbers), step):
+            some, known = numbers[start : start + step], {}
+            if self.shortcut is not None and time.monotonic() < end:
+                known = self.shortcut([self._replicate(number, threads, end) for number in some])
+            for number in some:
+                if (value := known.get(number)) is None and (time.monotonic() < end or not number):
+                    value = self.one(self._replicate(number, threads, end))
+                if value is None:
+                    return
+                yield number, value
+
+    def _replicate(self, number: int, threads: int, end: float) -> Replicate:
+        left = max(end - time.monotonic(), 0.0) if end < math.inf else None
+        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=[number]))
+        return Replicate(number, rng, Controls(threads=threads, time_limit=left, progress=False))
 
 
-def _run_batch(pickled: bytes, seed: int, numbers: list[int], seconds: float) -> dict[int, Any]:
-    work, done = pickle.loads(pickled), {}
+def _run_batch(pickled: bytes, numbers: list[int], seconds: float) -> dict[int, Any]:
+    work, done = pickle.loads(pickled), dict[int, Any]()
     with suppress(OutOfTime), limit(seconds):
-        for number in numbers:
-            left = time_left()
-            if left <= 0 or (value := work(_replicate(number, seed, 1, left))) is None:
-                break
-            done[number] = value
+        done.update(work.values(numbers, 1, deadline()))
     return done
 
 
 class _Loop(Generic[Value]):
-    def __init__(
-        self, work: Callable[[Replicate], Value | None], count: int, seed: int, controls: Controls, progress: Progress
-    ) -> None:
-        self._work, self._count, self._seed, self._progress = work, count, seed, progress
+    def __init__(self, work: _Work, count: int, controls: Controls, progress: Progress) -> None:
+        self._work, self._count, self._progress, self._step = work, count, progress, 1
         self._numbers, self._taking = iter(range(count)), threading.Lock()
         self._deadline = math.inf if controls.time_limit is None else deadline_after(controls.time_limit)
         self._shown, self._end = -math.inf, deadline()
@@ -125,7 +156,7 @@ class _Loop(Generic[Value]):
                     numbers, left = list(islice(self._numbers, size)), self._deadline - time.monotonic()
                     self.open = bool(numbers) and left > 0
                     if self.open:
-                        jobs.submit(numbers, _run_batch, work, self._seed, numbers, left)
+                        jobs.submit(numbers, _run_batch, work, numbers, left)
                 jobs.wait(ROUND)
                 for future in jobs.ended():
                     del jobs.loads[future]
@@ -142,18 +173,19 @@ class _Loop(Generic[Value]):
         while self.open:
             check()
             with self._taking:
-                number = next(self._numbers, None)
-            left = self._deadline - time.monotonic()
-            if (
-                number is None
-                or (left <= 0 and number > 0)
-                or (value := self._work(_replicate(number, self._seed, threads, left))) is None
-                or deadline() < self._end  # Ctrl-C cut it short
-            ):
+                numbers = list(islice(self._numbers, self._step))
+            began, waiting = time.monotonic(), len(numbers)
+            for number, value in self._work.values(numbers, threads, self._deadline) if numbers else ():
+                if deadline() < self._end:  # Ctrl-C cut it short
+                    break
+                self.done[number], waiting = value, waiting - 1
+                after_each()
+            if waiting or not numbers:
                 self.open = False
                 return
-            self.done[number] = value
-            after_each()
+            if (shortcut := self._work.shortcut) is not None:
+                fitting = _LOAD * len(numbers) / max(time.monotonic() - began, 1e-6)
+                self._step = max(min(int(fitting), shortcut.most), 1)
             if time.monotonic() >= until:
                 return
 
