@@ -2,17 +2,19 @@
 
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TypeVar
 
 from fastsubset._results import Result
 from fastsubset._results.averages import Average
+from fastsubset._results.tables.each import Each
 
 from .arguments import CREDIT
 from .console import tell, write
 from .report import reporting
 from .request import Request
 
-Found = TypeVar("Found", Result, Average)
+Found = TypeVar("Found", Result, Average, Each)
 
 
 def answer(
@@ -21,7 +23,7 @@ def answer(
     """`details` are the blocks that follow the result in plain text."""
 
     def show(found: Found) -> None:
-        with reporting(found, request, args):
+        with nullcontext() if isinstance(found, Each) else reporting(found, request, args):
             if args.json:
                 write(found.to_json())
             elif args.csv:

@@ -31,6 +31,7 @@ examples:
   fastsubset houses.csv --response price
   fastsubset houses.csv --response price --criterion aic,bic --top 5
   fastsubset houses.csv --response price --compare
+  fastsubset houses.csv --response price,rooms --by region
   fastsubset houses.csv --response price --criterion fic:focus=area,fic:row=12
   fastsubset houses.csv --response sold --family binomial --criterion aic
   fastsubset houses.csv -r price --exclude address --factor zip --max-size 8
@@ -77,7 +78,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
         if args.file:
             parser.error("--example has its own data, so pass either it or a file")
         args.file = str(EXAMPLE)
-        args.response = args.response or (None if args.formula else _EXAMPLE_RESPONSE)
+        args.response = args.response or ([] if args.formula else [_EXAMPLE_RESPONSE])
     if not args.file:
         parser.error("name a file, or try --example")
     if args.formula and "~" not in args.formula:
@@ -103,7 +104,9 @@ def build_parser() -> ArgumentParser:
     add = parser.add_argument
     add("file", nargs="?", metavar="FILE", help="CSV, TSV, xlsx or Parquet; - for standard input")
     add("formula", nargs="?", metavar="FORMULA", help='such as "y ~ a*b + log(c)"; a dot means all other columns')
-    add("-r", "--response", metavar="NAME", help="the column to explain by all the others")
+    several: dict[str, Any] = {"action": "append", "default": [], "metavar": "NAMES"}
+    add("-r", "--response", **several, help="the column to explain by all the others; or several, a search for each")
+    add("--by", **several, help="search each group of rows that these columns make")
     add("--example", action="store_true", help="use the prostate data of Stamey et al. (1989)")
     add("--compile", action="store_true", help="compile the search ahead of time, and exit")
     add("--version", action=_Version, nargs=0, help="show the version, and exit")

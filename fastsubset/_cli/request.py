@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from fastsubset._api.options import read_options
@@ -46,6 +47,8 @@ class Request(NamedTuple):
     options: dict[str, Any]
     rows: Sequence[int] = ()  # the number in the file of each row of the frame
     predictors: Sequence[str] = ()  # the frame's columns that the terms use
+    by: Sequence[str] = ()
+    several: bool = False  # there is a search for each response, or for each group
 
     @property
     def family(self) -> Family:
@@ -56,7 +59,10 @@ class Request(NamedTuple):
         try:
             return function(*self.data, **self.options, **own)
         except DataError as error:
-            raise DataError(_POSITION.sub(lambda row: f"row {self.rows[int(row[1])]}", str(error))) from error
+            raise DataError(self.in_file_rows(str(error))) from error
+
+    def in_file_rows(self, message: str) -> str:
+        return _POSITION.sub(lambda row: f"row {self.rows[int(row[1])]}", message)
 
 
 def read_request(args: Namespace, keep_rows: bool = False) -> Request:
@@ -73,16 +79,19 @@ def read_request(args: Namespace, keep_rows: bool = False) -> Request:
         roles = {role: names.column(name, header) for role in RowOptions._fields if (name := getattr(args, role))}
         factors = [names.column(name, header) for name in names.terms(args.factor, header)]
         constraints = _constraints(args, header)
-        recipe = _recipe(args, header, roles, family)
+        by = [names.column(name, header) for name in names.terms(args.by, header)]
+        recipe, several = _recipe(args, header, roles, by, family)
+        if several:
+            _refuse_other_modes(args)
         members = build_terms(recipe, constraints).members
         kept = {label for labels in members.values() for label in labels}
         recipe = recipe._replace(effects={label: effect for label, effect in recipe.effects.items() if label in kept})
-        used = list(dict.fromkeys([*_columns(recipe, header), *roles.values()]))
+        used = list(dict.fromkeys([*_columns(recipe, header), *roles.values(), *by]))
         spelled = [*constraints.include, *recipe.response, *roles.values(), *_mentioned(args.formula or "", used)]
 
-        chunks = _checked(table.chunks(used, factors, spelled, _coded(recipe)), roles)
+        chunks = _checked(table.chunks(used, factors + by, spelled, _coded(recipe)), roles)
         start = list(islice(chunks, 2))
-        if len(start) > 1 and _is_plain(recipe) and not family.needs_rows and not (keep_rows or args.report):
+        if len(start) > 1 and _is_plain(recipe) and not family.needs_rows and not (keep_rows or several or args.report):
             moments = Moments()
             for chunk in chain(start, chunks):
                 vectors = {role: chunk[name] for role, name in roles.items()}
@@ -90,9 +99,9 @@ def read_request(args: Namespace, keep_rows: bool = False) -> Request:
             options["intercept"] &= recipe.intercept
             return Request((moments, None), options | _among(constraints, {*kept, *members}, header)._asdict())
         frame = pd.concat([*start, *chunks]).reindex(columns=header)  # the library does not read the unused either
-    data = (args.formula, frame) if args.formula else (frame, recipe.response[0])
+    data = (args.formula, frame) if args.formula else (frame, list(recipe.response) if several else recipe.response[0])
     predictors = list(_columns(recipe._replace(response=(), trials=None, offsets=(), strata=()), header))
-    return Request(data, options | constraints._asdict() | roles, frame.index.tolist(), predictors)
+    return Request(data, options | constraints._asdict() | roles, frame.index.tolist(), predictors, by, several)
 
 
 def _family(args: Namespace) -> Family | str:
@@ -131,17 +140,27 @@ def _among(constraints: Constraints, kept: set[Hashable], header: list[str]) -> 
     )
 
 
-def _recipe(args: Namespace, header: list[str], roles: dict[str, str], family: Family) -> Recipe:
-    """What the library will make of the request, from the column names alone."""
+def _recipe(
+    args: Namespace, header: list[str], roles: dict[str, str], by: list[str], family: Family
+) -> tuple[Recipe, bool]:
+    """What the library will make of the request, from the column names alone, and whether it is several searches."""
     if args.formula:
-        from fastsubset._input.formula.parsing import parse_formula
+        from fastsubset._input.formula.responses import joint_recipe
 
-        empty = read_table(pd.DataFrame(columns=header, dtype=float))
-        return parse_formula(args.formula, empty, RowOptions(**roles), family)
-    if not args.response:
+        empty = read_table(pd.DataFrame(np.empty((0, len(header))), columns=header))
+        recipe, responses = joint_recipe(args.formula, empty, RowOptions(**roles), by, family)
+        return recipe, responses > 1 or bool(by)
+    known = dict.fromkeys(header)
+    if not (named := dict.fromkeys(names.column(name, known) for name in names.terms(args.response, known))):
         raise UsageError(f"Name the response with --response, or give a formula. The columns are {listing(header)}.")
-    response = names.column(args.response, header)
-    return column_recipe([name for name in header if name != response and name not in roles.values()], (response,))
+    taken = {*named, *by, *roles.values()}
+    return column_recipe([name for name in header if name not in taken], tuple(named)), len(named) > 1 or bool(by)
+
+
+def _refuse_other_modes(args: Namespace) -> None:
+    for mode in ("average", "compare", "ridge", "report", "exponentiate"):
+        if getattr(args, mode):
+            raise UsageError(f"--{mode} is for one search. Leave it out, or name one response and no --by.")
 
 
 def _columns(recipe: Recipe, header: list[str]) -> Iterator[str]:

@@ -11,6 +11,7 @@ from fastsubset._criteria import name_criteria
 
 from . import compilation, names
 from .answer import answer
+from .each import run_each
 from .request import Request, read_request
 
 
@@ -23,13 +24,15 @@ def run(args: Namespace) -> None:
     request = read_request(args, keep_rows)
     criteria = [_with_rows(value, request) if _has_file_rows(value) else value for value in values]
     compilation.announce()
+    if request.several:
+        return run_each(request, criteria, args)
 
     def search() -> "fs.Result":
         if args.compare or criteria:
             return request.call(fs.compare if args.compare else fs.select, criterion=criteria or None)
         return request.call(fs.subsets, ridge=args.ridge)
 
-    answer(search, lambda found: [] if args.compare else [*_path(found), *_winners(found, args)], request, args)
+    return answer(search, lambda found: [] if args.compare else [*_path(found), *_winners(found, args)], request, args)
 
 
 def _has_file_rows(criterion: object) -> bool:

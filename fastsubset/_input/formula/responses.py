@@ -1,12 +1,12 @@
 """A formula with several responses, as in 'a + b ~ .'."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any, NamedTuple
 
 from fastsubset._family.base import Family
 from fastsubset._input.data.table import Table
-from fastsubset._input.design.recipe import Derived, Explained
+from fastsubset._input.design.recipe import Derived, Explained, Recipe
 from fastsubset._input.design.sample import RowOptions
 
 from .expression import Expression
@@ -46,6 +46,20 @@ def split_formula(formula: str, table: Table, family: Family, per_row: Mapping[s
         targets.append(Explained(text if only is None else str(only), only, tuple(inputs) or table.labels[:1], text))
     mentioned = {scope.labels[word] for word in re.findall(r"\w+", right) if word in scope.labels}
     return SplitFormula(targets, scope.reveal(right), mentioned, scope.callers(concealed))
+
+
+def joint_recipe(
+    formula: str, table: Table, options: RowOptions, by: Collection[Hashable], family: Family
+) -> tuple[Recipe, int]:
+    """The first response's recipe with the others' columns added to its response, and the number of responses."""
+    targets, right, mentioned, _ = split_formula(formula, table, family, options._asdict())
+    if len(targets) == 1 and not by:
+        return parse_formula(formula, table, options, family), 1
+    others = dict.fromkeys(label for target in targets[1:] for label in target.inputs)
+    hidden = {*others, *by} - mentioned - set(targets[0].inputs)
+    shown = table.part([label for label in table.labels if label not in hidden])
+    recipe = parse_formula(f"{targets[0].left} ~ {right}", shown, options, family)
+    return recipe._replace(response=(*recipe.response, *others)), len(targets)
 
 
 def is_rowwise(variable: Expression) -> bool:
