@@ -46,6 +46,11 @@ class Several:
             from .formula.responses import split_formula
 
             self.targets, self._right, mentioned, self._names = split_formula(self.formula, table, family, per_row)
+        elif family.has_times:
+            if _labels_in(table, second) is not None:
+                raise UsageError("Name a survival response in a formula, as in 'Surv(time, event) ~ .'.")
+            self._data, self._responses = second, _read_responses(table, second)
+            self.targets = [Explained("y", None, ())]
         elif (labels := _labels_in(table, second)) is not None:
             self.targets = [Explained(label, label, (label,)) for label in labels]
         else:
@@ -74,6 +79,9 @@ class Several:
             name: take_rows(own, rows) if np.shape(own)[:1] == (self.table.n,) else own
             for name, own in self._per_row.items()
         }
+        if not target.inputs and target.variable is None:  # a time and an event
+            both = [take_rows(self._responses.raw(label), rows) for label in self._responses.labels]
+            return Arguments(self._shown.part(rows=rows), np.column_stack(both), per_row)
         if not target.inputs:
             y = take_rows(self._responses.raw(target.label), rows)
             y = to_series(y).rename(target.label) if self.names_responses else y

@@ -135,6 +135,16 @@ def test_other_families():
     assert_same(fs.select_each("s + f ~ .", data, by="half", family="binomial", link="probit"), calls)
 
 
+def test_survival_times_are_one_response():
+    X, Y = frame()
+    data = X[TERMS[:3]].assign(time=Y.y0.rank(), dead=np.arange(ROWS) % 5 > 0, half=np.arange(ROWS) % 2)
+    calls = by_group(data, "half", lambda rows: fs.select("Surv(time, dead) ~ .", rows))
+    each = fs.select_each("Surv(time, dead) ~ .", data, by="half")
+    assert_same(each, calls)
+    apart = fs.select_each(data[TERMS[:3]], data[["time", "dead"]], by=data.half, family="cox")
+    pd.testing.assert_frame_equal(apart.table, each.table)
+
+
 def test_ties_exact_fits_and_bad_responses_beside_sound_ones():
     X = pd.DataFrame(np.array([[(row >> bit & 1) - 0.5 for bit in range(4)] for row in range(16)]), columns=TERMS[:4])
     rest = X.a * X.b * X.c
