@@ -106,9 +106,8 @@ def responses(args: argparse.Namespace, folder: Path) -> None:
     )
     tracemalloc.start()
     fs.select_each(x, y)
-    print(
-        f"  The call's peak is {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB; the responses take {y.nbytes / 1e6:.0f} MB."
-    )
+    peak = tracemalloc.get_traced_memory()[1]
+    print(f"  The call's peak is {peak / 1e6:.0f} MB; the responses take {y.nbytes / 1e6:.0f} MB.")
     tracemalloc.stop()
 
 

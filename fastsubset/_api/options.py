@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from functools import partial, wraps
+from functools import cached_property, partial, wraps
 from numbers import Real
 from typing import Any, TypeVar, cast
 
@@ -75,18 +75,18 @@ class Options:
     executor: Any = None
     checkpoint: str | os.PathLike[str] | None = None
 
-    @property
+    @cached_property
     def controls(self) -> Controls:
         """The options that say how the search runs."""
         return Controls(**{name: getattr(self, name) for name in _CONTROLS})
 
-    @property
+    @cached_property
     def distribution(self) -> Family:
         """The family with its link."""
         return read_family(self.family, self.link)
 
-    @property
-    def design(self) -> dict[str, Any]:
+    @cached_property
+    def design(self) -> Mapping[str, Any]:
         """The options that say how the data become a problem."""
         return {name: getattr(self, name) for name in _DESIGN} | {"family": self.distribution}
 
@@ -133,6 +133,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "executor": _executor,
     "checkpoint": _path,
 }
+_DEFAULTS = Options()
 _NAMES = tuple(field.name for field in fields(Options))
 # The keywords of some functions alone.
 _OWN = ("criterion", "ridge", "within", "seed", "tolerance", "folds", "repeats", "resamples", "subsample", "replicates")
@@ -153,6 +154,8 @@ _MISPLACED = {
 
 def read_options(given: Mapping[str, Any]) -> Options:
     """Check the caller's keywords. None stands for the default."""
+    if not given:
+        return _DEFAULTS
     checked = {}
     for name, value in given.items():
         if name not in _NAMES:
@@ -160,7 +163,7 @@ def read_options(given: Mapping[str, Any]) -> Options:
         if value is not None:
             checked[name] = _CHECKS[name](name, value) if name in _CHECKS else value
     options = Options(**checked)
-    read_family(options.family, options.link)
+    options.distribution  # noqa: B018  # it refuses a bad family
     if options.max_size is not None and (options.min_size or 0) > options.max_size:
         raise UsageError(f"min_size={options.min_size} is above max_size={options.max_size}. Change one of them.")
     if options.method != "exhaustive":

@@ -141,11 +141,9 @@ def uncounted() -> Iterator[None]:
             clock.pauses.pop()
 
 
-@contextmanager
-def reading() -> Iterator[None]:
+def reading() -> AbstractContextManager[None]:
     """Around a pass over the data. The call's first one is not counted."""
-    with uncounted() if is_first("reading") else nullcontext():
-        yield
+    return uncounted() if is_first("reading") else nullcontext()
 
 
 def is_first(event: str) -> bool:

@@ -64,7 +64,7 @@ class BIC(BaseCriterion):
 
     def bind(self, setting: Setting) -> Rule:
         rule = penalised(setting, math.log(setting.n) * setting.parameters)
-        return with_term_penalty(setting, rule, as_prior(self.prior).penalty)
+        return rule if self.prior == "uniform" else with_term_penalty(setting, rule, as_prior(self.prior).penalty)
 
 
 @dataclass(frozen=True)

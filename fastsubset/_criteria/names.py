@@ -41,6 +41,8 @@ def name_criteria(given: object) -> dict[str, BaseCriterion]:
 
     Criteria that share a name are numbered in order, except that the one which the bare name stands for keeps it.
     """
+    if isinstance(given, str) and given in NAMED:
+        return {given: NAMED[given]}
     criteria: list[BaseCriterion] = []
     for criterion in map(resolve, given if isinstance(given, Iterable) and not isinstance(given, str) else [given]):
         if criterion not in criteria:

@@ -27,6 +27,8 @@ def implied_family(formula: object) -> Family | None:
 
 
 def read_family(given: object, link: object = None) -> Family:
+    if given is GAUSSIAN and link is None:
+        return GAUSSIAN
     if isinstance(given, type):
         raise UsageError(f"A family is a name or a value, not a class. Write {given.__name__}(...).")
     family = given if isinstance(given, Family) else BY_NAME[choice("family", given, BY_NAME)]

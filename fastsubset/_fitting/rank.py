@@ -68,14 +68,14 @@ def fit_alone(problem: Problem, which: Bools) -> Models:
 def fit_largest(problem: Problem) -> Models:
     """The model of all the terms, whatever the constraints."""
     every = np.ones((1, problem.terms), np.bool_)
-    if problem.columns and _clearly_independent(problem, problem.columns):
+    if problem.columns and clearly_independent(problem, problem.columns):
         return Models(every, np.array([problem.columns]), np.array([least_rss(problem)]))
     return fit_models(problem, every, check=False)[0]
 
 
 def independent_columns(problem: Problem, which: Bools) -> Ints:
     """The design columns that carry a model's rank: each one that is independent of those before it."""
-    if _clearly_independent(problem, problem.columns):
+    if clearly_independent(problem, problem.columns):
         return np.flatnonzero(np.repeat(which, np.diff(problem.starts)))
     fitter = Fitter.of(problem)
     rank = fitter.fit(which[None], check=False)[0].size[0]
@@ -84,7 +84,7 @@ def independent_columns(problem: Problem, which: Bools) -> Ints:
 
 def redundant_terms(problem: Problem) -> Ints:
     """The terms that add no rank to those before them. None count as such if there are too few rows for them all."""
-    if problem.columns >= problem.n or _clearly_independent(problem, problem.columns):
+    if problem.columns >= problem.n or clearly_independent(problem, problem.columns):
         return np.zeros(0, np.int64)
     basis = independent_columns(problem, np.ones(problem.terms, np.bool_))
     return np.flatnonzero(np.diff(np.searchsorted(basis, problem.starts)) == 0)
@@ -95,7 +95,7 @@ def full_rank(problem: Problem) -> int:
     most = min(problem.columns, len(problem.factor) - (problem.intercept and len(problem.factor) <= problem.columns))
     return (
         most
-        if _clearly_independent(problem, most)
+        if clearly_independent(problem, most)
         else len(independent_columns(problem, np.ones(problem.terms, np.bool_)))
     )
 
@@ -106,7 +106,7 @@ def refuse_idle_forced(problem: Problem) -> None:
 
 
 def _has_idle_forced(problem: Problem) -> bool:
-    if not problem.forced.any() or _clearly_independent(problem, problem.columns):
+    if not problem.forced.any() or clearly_independent(problem, problem.columns):
         return False
     return not fit_models(replace(problem, forced=np.zeros_like(problem.forced)), problem.forced[None])[1][0]
 
@@ -131,16 +131,17 @@ def dependent_within(own: Floats, coefficients: Floats, noise: Floats) -> Floats
     return NOISE_FACTOR * (own + np.abs(coefficients) @ noise)
 
 
-def _clearly_independent(problem: Problem, count: int) -> bool:
+def clearly_independent(problem: Problem, count: int) -> bool:
     """Whether the first so many columns are."""
-    pivots = np.abs(problem.factor.diagonal()[:count])
-    return len(pivots) == count and bool(
-        pivots.min(initial=1.0) > SUSPECT_LENGTH and problem.noise.max(initial=0.0) < SUSPECT_LENGTH / SUSPECT
-    )
+    pivots = problem.factor.diagonal()[:count].tolist()
+    least, noise = min(map(abs, pivots), default=1.0), max(problem.noise.tolist(), default=0.0)
+    return len(pivots) == count and least > SUSPECT_LENGTH and noise < SUSPECT_LENGTH / SUSPECT
 
 
 def least_rss(problem: Problem) -> float:
     """A lower bound on every model's RSS: what is left after all the columns."""
     if isinstance(problem, GlmProblem):
         return max(problem.least_deviance, RSS_FLOOR * problem.total)
-    return max(float(np.sum(problem.factor[problem.columns :, -1] ** 2)), RSS_FLOOR) * problem.total
+    return (
+        max(sum(value * value for value in problem.factor[problem.columns :, -1].tolist()), RSS_FLOOR) * problem.total
+    )

@@ -211,7 +211,7 @@ def _nothing_to_explain(cause: str) -> DataError:
 
 def _problem(reduction: Reduction, terms: TermPlan, encoder: Encoder, totals: _RowCounts) -> Problem:
     factor, means, lengths, noise, varies, raw = unit_columns(reduction, totals.rows)
-    if not varies.all():
+    if np.count_nonzero(varies) < len(varies):
         if not np.isfinite(raw).all():
             label = (*encoder.columns, encoder.response)[np.isfinite(raw).argmin()]
             raise DataError(f"Column {label!r}, times the weights, is too large for floating point. Rescale it.")

@@ -1,5 +1,6 @@
 """A search by any mixture of criteria. Those that follow from RSS and size share one; each other has its own."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -69,6 +70,8 @@ class Selection(NamedTuple):
 def select_models(setting: Setting, criteria: Mapping[str, BaseCriterion], top: int, controls: Controls) -> Selection:
     """The `top` models of each criterion, each rated by all of them."""
     problem, sizes = setting.problem, setting.sizes
+    if len(criteria) == 1 and not isinstance(only := next(iter(criteria.values())), SelectOnly):
+        return _select_by_rule(setting, next(iter(criteria)), only, top, controls)
     if not family_of(problem).needs_rows and any(isinstance(value, ColumnCriterion) for value in criteria.values()):
         refuse_too_large(problem, sizes)  # before a rule's pass over the rows
     rules = {name: value.bind(setting) for name, value in criteria.items() if not isinstance(value, SelectOnly)}
@@ -107,6 +110,17 @@ def select_models(setting: Setting, criteria: Mapping[str, BaseCriterion], top: 
         errors = resampled[name].errors[models.size[orders[0]]] if name in resampled else None
         columns[name] = Rated(values[orders[0]], best, errors, name not in scored and rule.surcharge is None)
     return Selection(found._replace(models=models.take(orders[0])), columns, interrupted)
+
+
+def _select_by_rule(setting: Setting, name: str, criterion: BaseCriterion, top: int, controls: Controls) -> Selection:
+    """The usual case, in which there is nothing to share or to merge."""
+    rule = criterion.bind(setting)
+    search = partial(best_by_rules, setting.problem, setting.sizes, top, [rule])
+    with limit(controls.time_limit):
+        found, interrupted = _run_each(setting.problem, [search], controls)
+    scores = scores_of(rule, found.models)
+    best = 0 if any(map(math.isfinite, scores.tolist())) else None
+    return Selection(found, {name: Rated(criterion.report(scores), best, None, rule.surcharge is None)}, interrupted)
 
 
 def best_by_score(problem: Problem, sizes: range, top: int, rule: ColumnRule, controls: Controls) -> Found:

@@ -62,7 +62,7 @@ class Together:
         first, second, per_row = data.stand_in
         try:
             with held_warnings():
-                design = prepare(first, second, **request.design | per_row, keep_rows=True)
+                design = prepare(first, second, **{**request.design, **per_row}, keep_rows=True)
         except DataError:
             if data.groups is None and data.table.n > 1:
                 raise

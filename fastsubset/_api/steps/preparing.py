@@ -18,12 +18,14 @@ Criteria = dict[str, BaseCriterion]
 
 
 def design_of(X: Any, y: Any, request: Options, criteria: Collection[BaseCriterion] = ()) -> Design:
+    family, keep_rows = request.distribution, any(value.needs_rows for value in criteria)
+    if not family.needs_rows:
+        return prepare(X, y, **request.design, keep_rows=keep_rows)
     quasi = bool(criteria) and all(isinstance(value, QAIC) for value in criteria)
     with amounts(quasi):
-        design = prepare(X, y, **request.design, keep_rows=any(value.needs_rows for value in criteria))
+        design = prepare(X, y, **request.design, keep_rows=keep_rows)
     if quasi and design.encoder.classes is None:  # so that the same rows can be read again
         design = design._replace(encoder=replace(design.encoder, classes=AMOUNTS))
-    family = request.distribution
     needs_dispersion = family.quasi or any(isinstance(value, QAIC) and value.dispersion is None for value in criteria)
     problem = for_family(design.problem, family, needs_dispersion)
     return design._replace(problem=problem if quasi else with_own_dispersion(problem))

@@ -30,9 +30,10 @@ def select_by(
     problem, interrupted, steps = design.problem, False, None
     warn_of_redundancy(design)
     if request.method == "exhaustive":
-        controls = request.controls.about(
-            problem, setting.cap is not None, family=request.distribution.label, criteria=criteria
-        )
+        controls = request.controls
+        if controls.checkpoint is not None:
+            label = request.distribution.label
+            controls = controls.about(problem, setting.cap is not None, family=label, criteria=criteria)
         found, columns, interrupted = select_models(setting, criteria, request.top, controls)
         ratings: Ratings = {name: Rating(value, *columns[name]) for name, value in criteria.items()}
     else:
@@ -70,7 +71,11 @@ def origin_of(
 ) -> Origin:
     """It has no rows, so models that need them are fitted now, if `fitted`."""
     problem = design.problem if design.problem.rows is None else replace(design.problem, rows=None)
-    origin = Origin(problem, design.encoder, request.method, bool(found.proven), float(found.gap), ridge, cap=cap)
+    origin = Origin(
+        problem, design.encoder, request.method, bool(found.proven), float(found.gap), ridge, cap=cap, sizes=sizes
+    )
+    if not origin.family.needs_rows:
+        return origin
     with overtime():
         fits = fits_to_keep(design.problem, found.models) if fitted else {}
-        return origin._replace(fits=fits, sizes=sizes, largest=largest_to_keep(design.problem))
+        return origin._replace(fits=fits, largest=largest_to_keep(design.problem))

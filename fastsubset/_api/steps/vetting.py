@@ -4,7 +4,7 @@ from fastsubset._core.clock import OutOfTime, limit, time_left
 from fastsubset._core.errors import UsageError, warn
 from fastsubset._core.problem import EXACT_FIT
 from fastsubset._family.problem import separates
-from fastsubset._fitting.rank import redundant_terms
+from fastsubset._fitting.rank import clearly_independent, redundant_terms
 from fastsubset._input import Design
 from fastsubset._results import Origin, Result
 
@@ -13,6 +13,8 @@ _NAMED_IN_WARNING = 20
 
 def warn_of_redundancy(design: Design) -> None:
     """The search does not depend on this, so it is given up if it would take much of the time."""
+    if clearly_independent(design.problem, design.problem.columns):
+        return
     try:
         with limit(time_left() / 4):
             redundant = redundant_terms(design.problem)
@@ -56,7 +58,7 @@ def check_result(result: Result, wanted: str) -> None:
     warn_of_separation(result._origin)
     if (
         result._origin.family.extra_parameters
-        and result._models.deviance.min() <= EXACT_FIT * result._origin.problem.total
+        and min(result._models.deviance.tolist()) <= EXACT_FIT * result._origin.problem.total
     ):
         message = (
             "A model fits the response exactly, so its criteria and standard errors only reflect rounding. "

@@ -115,7 +115,7 @@ def all_finite(array: np.ndarray) -> bool:
     if array.dtype.kind != "f":
         return True
     if array.size <= 1 << 16:
-        return bool(np.isfinite(array).all())
+        return bool(np.count_nonzero(np.isfinite(array)) == array.size)
     with np.errstate(all="ignore"):
         return bool(np.isfinite(array.sum()))
 

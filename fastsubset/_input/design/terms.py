@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from operator import is_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,9 @@ class Constraints(NamedTuple):
     max_correlation: float | None = None
 
 
+_UNCONSTRAINED = Constraints()
+
+
 class TermPlan(NamedTuple):
     members: Members
     forced: Bools
@@ -41,6 +45,8 @@ class TermPlan(NamedTuple):
 
 def build_terms(recipe: Recipe, constraints: Constraints) -> TermPlan:
     """Excluding an effect is the same as never having had it, so this runs before any value is read."""
+    if recipe.plain and all(map(is_, constraints, _UNCONSTRAINED)):
+        return _unlinked({label: (label,) for label in recipe.effects})
     names = _Names(recipe.effects, constraints.groups)
     margins = _margins(recipe.effects) if constraints.hierarchy and not recipe.plain else {}
     included = names.find(constraints.include, "include")
@@ -63,11 +69,11 @@ def build_terms(recipe: Recipe, constraints: Constraints) -> TermPlan:
                 members[owner] = (*members.get(owner, ()), label)
     else:
         members.update(zip(recipe.effects, zip(recipe.effects, strict=True), strict=True))
-    forced = np.zeros(len(members), dtype=bool)
     sets = names.find_sets(constraints.exclusive)
     if not (included or margins or sets or requires):
-        return TermPlan(members, forced, as_pairs([]), as_pairs([]), {})
+        return _unlinked(members)
 
+    forced = np.zeros(len(members), dtype=bool)
     position = {name: j for j, (term, effects) in enumerate(members.items()) for name in (term, *effects)}
     needs = close_needs(margins, requires, position, list(members))
     forced[[position[label] for label in included]] = True
@@ -84,6 +90,11 @@ def build_terms(recipe: Recipe, constraints: Constraints) -> TermPlan:
             for label, below in _margins(recipe.effects).items()
         }
     return TermPlan(members, forced, needs, clashes, margins)
+
+
+def _unlinked(members: Members) -> TermPlan:
+    none = np.zeros((0, 2), np.int64)
+    return TermPlan(members, np.zeros(len(members), dtype=bool), none, none, {})
 
 
 class _Names:

@@ -82,9 +82,10 @@ def unit_columns(reduction: Reduction, rows: int) -> UnitColumns:
     if len(factor) < rows:  # centring took one
         factor = np.vstack([factor, np.zeros((rows - len(factor), len(lengths)))])
     varies = lengths > CONSTANT * raw
-    if not varies.all():
-        factor, lengths = factor * varies, np.where(varies, lengths, 1.0)
-    return UnitColumns(factor, means, lengths, EPS * (np.where(varies, raw, 1.0) / lengths)[:-1], varies, raw)
+    noisy = raw
+    if np.count_nonzero(varies) < len(varies):
+        factor, lengths, noisy = factor * varies, np.where(varies, lengths, 1.0), np.where(varies, raw, 1.0)
+    return UnitColumns(factor, means, lengths, EPS * (noisy / lengths)[:-1], varies, raw)
 
 
 def reduce_rows(matrix: Matrix, weights: Floats | None, centre: bool) -> Reduction:
@@ -168,10 +169,15 @@ def _gram(blocks: _Blocks, origin: Floats) -> Floats:
 def _cholesky(gram: Floats) -> Floats | None:
     """The factor, or None if some column is so nearly explained by the others that it would be inaccurate."""
     squares = gram.diagonal()
-    if not (_SQUARES[0] < squares.min() and squares.max() < _SQUARES[1]):
+    if not _within(squares, *_SQUARES):
         return None
     root = cholesky(gram)
-    return root if root is not None and (inverse_diagonal(root) * squares).max() < _MAX_INFLATION else None
+    return root if root is not None and _within(inverse_diagonal(root) * squares, 0.0, _MAX_INFLATION) else None
+
+
+def _within(values: Floats, low: float, high: float) -> bool:
+    """False if any is NaN. For a few values this is several times quicker than min and max."""
+    return bool(low < values[values.argmin()] and values[values.argmax()] < high)
 
 
 def _householder(blocks: _Blocks, origin: Floats) -> Floats:
@@ -185,7 +191,7 @@ def _householder(blocks: _Blocks, origin: Floats) -> Floats:
 def _normalise(root: Floats) -> tuple[Floats, Floats]:
     """Unit (or zero) columns in C order, and their lengths."""
     squares = np.einsum("ij,ij->j", root, root)
-    if _SQUARES[0] < squares.min() and squares.max() < _SQUARES[1]:
+    if _within(squares, *_SQUARES):
         lengths = np.sqrt(squares)
         return divided(root, lengths), lengths
     peaks = np.abs(root).max(axis=0, initial=0.0)

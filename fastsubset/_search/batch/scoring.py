@@ -35,7 +35,9 @@ class RuleArrays(NamedTuple):
 def scoring_of(rules: Sequence[Rule], sizes: range) -> RuleArrays | None:
     """For one search. None if a rule has some other shape."""
     count, stop = len(rules), sizes.stop
-    scoring = RuleArrays(np.zeros(count, np.uint8), np.zeros((1, count)), *np.empty((2, 1, count, stop)))
+    scoring = RuleArrays(
+        np.zeros(count, np.uint8), np.zeros((1, count)), np.empty((1, count, stop)), np.empty((1, count, stop))
+    )
     for place, rule in enumerate(rules):
         if type(rule) is Logarithmic and rule.surcharge is None:
             scoring.logarithmic[place], scoring.shift[0, place], scoring.slope[0, place] = 1, rule.shift, rule.scale

@@ -41,14 +41,12 @@ def _suits(problem: Problem, top: int, controls: Controls) -> bool:
 
 def _settle(problem: Problem, sizes: range, top: int, scoring: RuleArrays) -> Found | None:
     """The `top` models of one rule after those of another."""
-    factor, noise = (
-        np.require(values, np.float64, ("C", "W")).reshape(-1) for values in (problem.factor, problem.noise)
-    )
+    factor, noise = problem.factor.flatten(), problem.noise.copy()  # whatever their order, and if they are read-only
     total = problem.total
     winners = search_all(problem, sizes, top, Factors(1, factor, noise, np.array([total]), *scoring), ALONE)
     if winners.fate[0] != SETTLED:
         return None
-    found = winners.score < np.inf
-    found[..., top] = False
-    models = Models(winners.which[found].view(np.bool_), winners.size[found], winners.length[found] ** 2 * total)
+    which, size, length = winners.which[0, :, :top], winners.size[0, :, :top], winners.length[0, :, :top]
+    found = 0 if len(which) == 1 and winners.score[0, 0, top - 1] < np.inf else winners.score[0, :, :top] < np.inf
+    models = Models(which[found].view(np.bool_), size[found], length[found] ** 2 * total)
     return Found(models, True, 0.0, 0)
