@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from fastsubset._core.checks import choice, count, number
 from fastsubset._core.errors import UsageError, warn
 from fastsubset._core.findings import Covered, Shrinkage
 from fastsubset._core.problem import Floats, Models, Problem
-from fastsubset._criteria import BaseCriterion, ColumnCriterion, CriterionLike, GPrior, Setting, name_criteria
+from fastsubset._criteria import BaseCriterion, ColumnCriterion, CriterionLike, GPrior, Rule, Setting, name_criteria
+from fastsubset._criteria.quasi import inflated
 from fastsubset._criteria.rules import Logarithmic
 from fastsubset._family.problem import GlmProblem
 from fastsubset._results import Rating, Result
@@ -18,11 +19,13 @@ from fastsubset._search.averaging import (
     ModelSet,
     Sampling,
     Target,
+    is_listed,
     list_models,
     reach_level,
     weigh_all,
     with_sums,
 )
+from fastsubset._search.run.driver import Controls
 from fastsubset._search.selection import compile_scored
 
 from .model_sets import read_within
@@ -60,7 +63,7 @@ def average(
     narrows the models to a largest delta such as 2, a cumulative weight such as "95%", or the window "occam" or
     "strict". Up to 2^30 models are all summed, and more are sampled from `seed` until no inclusion has a Monte Carlo
     error above `tolerance`. Here `method` is "exhaustive" or "sample", to overrule that choice, and `top` only sets
-    the length of the table. Models of other families than the Gaussian are fitted one by one, up to 2^20 of them.
+    the length of the table. Other families than the Gaussian sum about as many models as a minute can fit.
     """
     request, scope = read_options(options | {"top": TOP if top is None else top}), read_within(within)
     sampling = Sampling(
@@ -136,14 +139,14 @@ def _cover(
             compile_scored(problem)  # before the clock starts
     else:
         rule = ByRss(criterion.bind(setting), problem.total)
-        if isinstance(rule.rule, Logarithmic) and scope.delta == float("inf"):
-            target = Target(replace(problem, rows=None), sizes, rule.rule, shrinkage)
+        if scope.delta == float("inf") and (
+            target := _target(setting, criterion, rule.rule, shrinkage, sampling, controls)
+        ):
             if scope.is_all:
                 return weigh_all(target, request.top, sampling, controls), rule.score
             return reach_level(target, scope.level, sampling, controls), rule.score
     if sampling.wanted:
-        subject = f"A {request.distribution.name} average" if request.distribution.needs_rows else criterion.name
-        cause = "A window is found exactly" if scope.delta < float("inf") else f"{subject} cannot be sampled"
+        cause = "A window is found exactly" if scope.delta < float("inf") else f"{criterion.name} cannot be sampled"
         raise UsageError(f"{cause}, so leave out method='sample'.")
     controls = controls.about(
         problem,
@@ -154,3 +157,17 @@ def _cover(
         top=None,
     )
     return list_models(problem, sizes, rule, scope, controls), rule.score
+
+
+def _target(
+    setting: Setting, criterion: BaseCriterion, rule: Rule, shrinkage: Shrinkage, sampling: Sampling, controls: Controls
+) -> Target | None:
+    """What is to be summed or sampled. None if the models are to be listed."""
+    problem, sizes = setting.problem, setting.sizes
+    if not isinstance(problem, GlmProblem):
+        return Target(replace(problem, rows=None), sizes, rule, shrinkage) if isinstance(rule, Logarithmic) else None
+    if is_listed(problem, sizes, sampling, controls):
+        return None
+    fitted = inflated(problem, criterion)
+    fitted.memo.update(problem.memo)
+    return Target(fitted, sizes, cast(Logarithmic, rule), shrinkage)

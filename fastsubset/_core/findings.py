@@ -57,6 +57,7 @@ class Pooled(NamedTuple):
     covariance: Floats  # within and between the models
     variance: float  # of the errors
     df: float
+    endless: Floats | None = None  # the sum of the covariances that stand for infinite ones, until a mixture has it
 
 
 class Drawn(NamedTuple):

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 from fastsubset._family.families import BY_NAME
 
-from .averaging import compile_sampler, compile_sums
+from .averaging import compile_glm_sampler, compile_glm_sums, compile_sampler, compile_sums
 from .batch.many import compile_loop
 from .engines.glm import compile_glm
 from .run.cores import count_cores
@@ -24,6 +24,7 @@ _SHARES: list[tuple[Callable[[], None], ...]] = [
     (compile_criteria, compile_loop, compile_sampler),
     (compile_glm, compile_sums),
     (_compile_risk_sets,),
+    (compile_glm_sums, compile_glm_sampler),
 ]
 
 

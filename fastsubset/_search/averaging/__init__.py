@@ -1,8 +1,9 @@
 """The searches behind an average: every model, a Markov chain's sample of them, or those in a window."""
 
+from .compiling import compile_glm_sampler, compile_glm_sums, compile_sampler
 from .enumeration import compile_sums
 from .pooling import Target
-from .scope import ModelSet, Sampling, compile_sampler, list_models, reach_level, weigh_all, with_sums
+from .scope import ModelSet, Sampling, is_listed, list_models, reach_level, weigh_all, with_sums
 from .windows import ByRss
 
 __all__ = [
@@ -10,8 +11,11 @@ __all__ = [
     "ModelSet",
     "Sampling",
     "Target",
+    "compile_glm_sampler",
+    "compile_glm_sums",
     "compile_sampler",
     "compile_sums",
+    "is_listed",
     "list_models",
     "reach_level",
     "weigh_all",

@@ -25,7 +25,10 @@ _MOST_AMPLIFICATION = 1e6  # in an exact sum, whose standard errors then keep te
 
 
 class Target(NamedTuple):
-    """The models of these sizes, each weighted by exp(-score / 2)."""
+    """The models of these sizes, each weighted by exp(-score / 2).
+
+    The methods are for least squares. A family that needs the rows may have any rule.
+    """
 
     problem: Problem
     sizes: range

@@ -14,6 +14,7 @@ from scipy.linalg import solve_triangular
 from fastsubset._core.clock import OutOfTime, limit, panels, time_left
 from fastsubset._core.findings import Pooled, Shrinkage
 from fastsubset._core.problem import NOISE_FACTOR, RSS_FLOOR, Bools, Floats, Ints, Models, Problem
+from fastsubset._family.problem import family_of
 from fastsubset._fitting.packing import root_state
 from fastsubset._fitting.rank import dependent_within, independent_columns, refuse_idle_forced
 from fastsubset._input.reduce.blocked import triangle
@@ -113,7 +114,7 @@ class _WithoutForced(Projection):
 def project(target: Target) -> Projection:
     problem, widths = target.problem, np.diff(target.problem.starts)
     signed = problem.signs is not None and problem.signs[np.repeat(problem.forced, widths)].any()
-    if widths[problem.forced].sum() >= FEWEST and problem.free.any() and not signed:
+    if widths[problem.forced].sum() >= FEWEST and problem.free.any() and not (signed or family_of(problem).needs_rows):
         with suppress(OutOfTime), limit(time_left() / 2):
             refuse_idle_forced(problem)
             if widths[taken := _separable(problem)].sum() >= FEWEST:

@@ -3,7 +3,6 @@
 import math
 import time
 from contextlib import suppress
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,20 +12,22 @@ from fastsubset._core.errors import UsageError
 from fastsubset._core.findings import Chains, Covered, Found, Shrinkage, Summed
 from fastsubset._core.problem import Floats, Models, Problem
 from fastsubset._criteria import ColumnRule, scores_of
-from fastsubset._kernels.averaging.workspace import new_chain
-from fastsubset._kernels.warmup import compiling
-from fastsubset._search.best import Interrupted, best_by_rules, compile_kernels
+from fastsubset._family.problem import GlmProblem
+from fastsubset._search.best import Interrupted, best_by_rules, compile_for, compile_kernels, is_small
 from fastsubset._search.goals.by_fit import BestByRules
 from fastsubset._search.run.driver import Controls
 from fastsubset._search.run.stopping import Stoppable
 
-from .atlas import no_atlas
-from .chains import sample_models
+from .chains import Walker, sample_models
+from .compiling import compile_glm_sampler, compile_glm_sums, compile_sampler
 from .counting import count_models
 from .enumeration import TooSlow, compile_sums, sum_models
+from .glm.summing import most_summed, sum_glms
+from .glm.tally import sum_known
+from .glm.walker import GlmWalker
 from .listed import sum_listed
 from .modes import Survey
-from .pooling import Target, pooling_time, small_target
+from .pooling import Target, pooling_time
 from .projection import Projection, project
 from .walker import LinearWalker
 from .windows import SET_LIMIT, ByRss, find_window, too_many, without_supersets
@@ -34,6 +35,7 @@ from .windows import SET_LIMIT, ByRss, find_window, too_many, without_supersets
 FULL_SUM = 2**30  # models up to which they are all summed by default
 SIGNED_SUM = 2**21  # the same with signs, for which each model is fitted alone
 HOPELESS = 2**48  # and beyond which no machine would sum them in a day
+LISTED = 2**10  # models of a family that needs the rows, up to which a list of them is as quick as a sum
 DAY = 86_400.0
 _KNOWN = 10  # best models that the chains are told of
 _SURVEY = 0.4  # the most of a time limit that goes to finding the modes
@@ -58,11 +60,19 @@ class Sampling(NamedTuple):
     tolerance: float
 
 
+def is_listed(problem: Problem, sizes: range, sampling: Sampling, controls: Controls) -> bool:
+    """Whether all the models of a family that needs the rows are better found by a search, which can also be saved."""
+    if sampling.wanted:
+        return False
+    elsewhere = controls.executor is not None or controls.checkpoint is not None
+    return count_models(problem, sizes) <= (SET_LIMIT if elsewhere else LISTED)
+
+
 def list_models(problem: Problem, sizes: range, rule: ColumnRule, within: ModelSet, controls: Controls) -> Covered:
     """Find a set by scoring its models one by one, which suits any criterion and any family."""
     if within.delta == math.inf and count_models(problem, sizes) > SET_LIMIT:
         raise UsageError(
-            f"With this criterion and family the models are weighed one by one, and there are more than {SET_LIMIT:,}. "
+            f"With this criterion the models are weighed one by one, and there are more than {SET_LIMIT:,}. "
             "Choose a window, such as within='occam', or set max_size."
         )
     try:
@@ -97,12 +107,21 @@ def weigh_all(target: Target, top: int, sampling: Sampling, controls: Controls) 
             "checkpoint, or choose a window, such as within='occam'."
         )
     count = count_models(target.problem, target.sizes)
-    most = FULL_SUM if target.problem.signs is None else SIGNED_SUM
+    most: float = FULL_SUM if target.problem.signs is None else SIGNED_SUM
+    if isinstance(target.problem, GlmProblem):
+        most = most_summed(target.problem, target.sizes)
     too_long = count > most or pooling_time(target.problem) > max(time_left() / 2, GRACE)
     sampled = too_long if sampling.wanted is None else sampling.wanted
     if not sampled and count > HOPELESS and controls.time_limit is None:
         raise _too_long(f"There are about {count:.2g} models, and their sum would not end")
-    if controls.time_limit is not None:  # the searches' shares of the time are not to go on compiling
+    if isinstance(target.problem, GlmProblem):
+        if controls.time_limit is not None or not is_small(target.problem):
+            compile_for(target.problem)
+            if not sampled:
+                compile_glm_sums()
+        if controls.time_limit is not None and sampling.wanted is not False:
+            compile_glm_sampler()
+    elif controls.time_limit is not None:  # the searches' shares of the time are not to go on compiling
         compile_kernels()
         if not sampled:
             compile_sums()
@@ -181,6 +200,8 @@ def _survey(survey: Survey) -> Models:
 
 
 def _sum(target: Target, best: Models, controls: Controls, count: float, patience: float) -> Summed:
+    if isinstance(target.problem, GlmProblem):
+        return sum_glms(target.problem, target.sizes, target.rule, best, controls, count, patience)
     projection = project(target)
     return _restored(projection, sum_models(projection.rest, projection.dropped(best), controls, count, patience))
 
@@ -191,20 +212,21 @@ def _restored(projection: Projection, summed: Summed) -> Summed:
 
 
 def _sample(target: Target, top: int, sampling: Sampling, controls: Controls) -> Covered:
-    compile_sampler()  # on this thread, where Ctrl-C can stop it
+    # On this thread, where Ctrl-C can stop it.
+    (compile_glm_sampler if isinstance(target.problem, GlmProblem) else compile_sampler)()
     projection, sampled = project(target), None
-    problem, sizes, rule, shrinkage = projection.rest
+    problem, sizes, rule, _ = projection.rest
     survey = Survey(problem, sizes, rule, max(top, _KNOWN))
     with Stoppable() as ending:
         if len((known := _survey(survey)).size):
-            walker = LinearWalker(projection.rest, known, controls.thread_count)
+            walker = _walker(projection.rest, known, controls.thread_count)
             seconds = max(time_left() - pooling_time(problem), time_left() / 2)
             sampled = sample_models(walker, known, controls.progress, sampling.seed, sampling.tolerance, seconds)
     found, known, interrupted = survey.found, survey.models(), ending.interrupted
     if not len(known.size):
         return Covered(found._replace(models=projection.restored(known)), False, interrupted=interrupted)
     summed, chains = sampled or (  # with no draw, the survey's models stand for all
-        sum_listed(problem, shrinkage, known, scores_of(rule, known))._replace(models=0),
+        _sum_known(projection.rest, known)._replace(models=0),
         Chains(np.where(problem.free, 0.5, 0.0), np.full((2, problem.columns + 1), np.nan), math.inf, False),
     )
     summed = _restored(projection, summed)
@@ -216,15 +238,16 @@ def _sample(target: Target, top: int, sampling: Sampling, controls: Controls) ->
     return Covered(found, False, summed, chains, interrupted or summed.interrupted, chains.converged)
 
 
-@cache
-@compiling()
-def compile_sampler() -> None:
-    """Compile the chain, or load it from the cache."""
-    compile_kernels()
-    target, start = small_target()
-    walker = LinearWalker(target, start, 1)
-    walker.advance(0, 0, new_chain(start.which[0], walker.movable, 1, np.uint64(0)), no_atlas(), 1.0, 1)
-    walker.new_totals().add(0, 0, start)
+def _walker(target: Target, known: Models, threads: int) -> Walker:
+    if isinstance(target.problem, GlmProblem):
+        return GlmWalker(target.problem, target.sizes, target.rule, known, threads)
+    return LinearWalker(target, known, threads)
+
+
+def _sum_known(target: Target, known: Models) -> Summed:
+    if isinstance(target.problem, GlmProblem):
+        return sum_known(target.problem, known, scores_of(target.rule, known))
+    return sum_listed(target.problem, target.shrinkage, known, scores_of(target.rule, known))
 
 
 def _too_long(cause: str) -> UsageError:

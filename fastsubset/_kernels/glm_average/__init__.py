@@ -1,0 +1,1 @@
+"""The kernels that average the families which need the rows."""

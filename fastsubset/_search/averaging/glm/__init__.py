@@ -1,0 +1,1 @@
+"""Sums and samples for the families that need the rows."""
