@@ -25,7 +25,7 @@ def slope_at(rule: Rule, best: Models) -> float:
     return float((high - low) / step)
 
 
-class Scorer:
+class ExactScorer:
     """Each thread needs its own."""
 
     def __init__(self, problem: GlmProblem, sizes: range, rule: Rule) -> None:

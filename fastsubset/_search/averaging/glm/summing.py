@@ -27,7 +27,7 @@ from fastsubset._search.run.progress import Progress
 from fastsubset._search.run.stopping import Stoppable
 
 from .batches import all_models
-from .scorer import Scorer, slope_at
+from .scorer import ExactScorer, slope_at
 from .tally import Tally, centre_of, fit_work, pool_tallies
 
 NEGLECTED = 1e-12  # the most that the models without a fit may weigh together, as a share of any term's inclusion
@@ -52,7 +52,7 @@ def sum_glms(
     """Like `sum_models`. The `best` models come first, so that a sum cut short has them."""
     with limit(controls.time_limit):
         plan = _Plan(problem, sizes, rule, best, count)
-        adders, began = [_Adder(plan) for _ in range(controls.thread_count)], time.monotonic()
+        adders, began = [_GlmAdder(plan) for _ in range(controls.thread_count)], time.monotonic()
         adders[0].add(best, np.random.default_rng(0))
         with Stoppable() as ending, Progress(controls.progress, "models") as bar:
 
@@ -83,7 +83,7 @@ class _Plan:
         self.reference, self.slope = float(scores_of(rule, best)[0]), slope_at(rule, best)
         self.counted, self.ended = traces.as_keys(traces.pack(best.which)), False
         first = best.which[0]
-        changed = Scorer(problem, sizes, rule).neighbours(first)
+        changed = ExactScorer(problem, sizes, rule).neighbours(first)
         self.limits = self._limits(np.append(np.where(first, self.reference, changed), self.reference), count)
         work = fit_work(problem, min(problem.columns / 2, sizes[-1]))
         self.batch = max(int(min(_BATCH, _BATCH_WORK / work, _CELLS / ((sizes[-1] + 9) ** 2 + problem.terms))), 16)
@@ -152,11 +152,11 @@ class _Sample:
         return Models.join(list(models)).take(order), np.concatenate(log_weights)[order], priorities[order]
 
 
-class _Adder:
+class _GlmAdder:
     """One thread's part of the sum."""
 
     def __init__(self, plan: _Plan) -> None:
-        self._plan, self._scorer = plan, Scorer(plan.problem, plan.sizes, plan.rule)
+        self._plan, self._scorer = plan, ExactScorer(plan.problem, plan.sizes, plan.rule)
         self.tally, self.sample, self.count = Tally(plan.problem, plan.centre), _Sample(), 0
         self._descent = _Descender(plan) if _descends(plan.problem) else None
 

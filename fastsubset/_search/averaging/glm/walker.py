@@ -31,7 +31,7 @@ from fastsubset._search.averaging.pooling import Target
 from fastsubset._search.averaging.traces import CHAINS, as_keys, pack
 from fastsubset._search.averaging.walker import LinearWalker
 
-from .scorer import Scorer
+from .scorer import ExactScorer
 from .surrogate import MOST_COLUMNS, surrogate_of
 from .tally import Tally, centre_of, fit_work, pool_tallies
 
@@ -87,7 +87,7 @@ class GlmWalker:
         self.threads, self.movable = min(threads, CHAINS), root_state(problem) == FREE
         self.thinning = max(int(_SWEEPS * self.movable.sum()), 1)
         self._problem, self._rule, self._terms = problem, rule, pack_terms(problem)
-        self._scorers = [Scorer(problem, sizes, rule) for _ in range(self.threads)]
+        self._scorers = [ExactScorer(problem, sizes, rule) for _ in range(self.threads)]
         self._centre, self._fit_work = centre_of(problem, known), fit_work(problem, known.size[0] + 2)
         self._rngs: dict[int, np.random.Generator] = {}
         self._places: dict[int, _Place] = {}
@@ -123,8 +123,8 @@ class GlmWalker:
         chain.status["draws"] += count
         return models.take(rows)
 
-    def new_totals(self) -> "_Totals":
-        return _Totals(self._problem, self._centre, self.threads, int(_WAITING / self._fit_work))
+    def new_totals(self) -> "_GlmTotals":
+        return _GlmTotals(self._problem, self._centre, self.threads, int(_WAITING / self._fit_work))
 
     def _fit(self, thread: int, chain: Chain, which: Bools) -> tuple[Models, Floats]:
         """The work does not depend on which fits were remembered, since that depends on the threads."""
@@ -185,7 +185,7 @@ class GlmWalker:
         self._steps = min(self._steps + _SWEEPS * terms * missed, self.thinning)
 
 
-class _Totals:
+class _GlmTotals:
     """Draws wait until there are enough to be worth a batch of fits."""
 
     def __init__(self, problem: GlmProblem, centre: Floats, threads: int, waiting: int) -> None:
