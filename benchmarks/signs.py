@@ -28,6 +28,9 @@ def generate(family: str, seed: int, columns: str, strength: float | None, rows:
         beta[order[:3]] *= strength
         signs |= {int(j): -int(np.sign(beta[j])) for j in order[:3]}
     eta = X @ beta
+    if family == "cox":
+        times = rng.exponential(np.exp(-eta / 2))
+        return Data(X, np.column_stack([np.minimum(times, 2.0), times < 2.0])), signs
     if family == "gaussian":
         return Data(X, eta + rng.standard_normal(rows)), signs
     return Data(
@@ -43,13 +46,14 @@ def seconds(goal: str, data: Data, **options: object) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--family", choices=["gaussian", "binomial", "poisson"], default="gaussian")
+    parser.add_argument("--family", choices=["gaussian", "binomial", "poisson", "cox"], default="gaussian")
+    parser.add_argument("--link", choices=["logit", "probit", "cloglog"])
     parser.add_argument("--goals", nargs="+", default=["bic", "aic", "subsets"])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--limit", type=float, default=10.0, help="seconds for each search")
     args = parser.parse_args()
-    options = {"family": args.family, "threads": 1, "time_limit": args.limit}
+    options = {"family": args.family, "link": args.link, "threads": 1, "time_limit": args.limit}
     data, signs = generate(args.family, 0, "chained", 1.0, args.rows)
     for goal in args.goals:
         seconds(goal, data, signs=signs, max_size=3, **options)  # compiles

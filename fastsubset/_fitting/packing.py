@@ -81,15 +81,14 @@ def cliques(problem: Problem) -> Ints:
         while candidates and clique[first] == first:
             member = min(candidates)
             clique[member] = first
-            candidates &= rivals[member]
+            candidates &= rivals[member] - {member}
     return clique
 
 
 def _related(count: int, pairs: Ints) -> list[set[int]]:
     related: list[set[int]] = [set() for _ in range(count)]
     for term, other in pairs.tolist():
-        if term != other:
-            related[term].add(other)
+        related[term].add(other)
     return related
 
 

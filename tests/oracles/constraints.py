@@ -87,6 +87,31 @@ class SignedGlmOracle(SignedOracle):
         return -2 * np.sum(xlogy(y, mean) + xlogy(1 - y, 1 - mean))
 
 
+class SignedCoxOracle(SignedGlmOracle):
+    """For times without ties. Its fits hold -2 log of the partial likelihood."""
+
+    def __init__(self, X, y, terms=None, **rules):
+        super().__init__("cox", X, y[:, 0], terms, **rules)
+        self.events = y[:, 1] > 0
+        self.at_risk = y[:, 0] >= y[self.events, :1]
+
+    def solve(self, basis):
+        if tuple(basis) not in self._solved:
+            X, beta = self.X[:, basis] * self.n**0.5, np.zeros(len(basis))
+            for _ in range(8):
+                risks = self.at_risk * np.exp(X @ beta)
+                shares = risks / risks.sum(axis=1, keepdims=True)
+                means = shares @ X
+                beta += np.linalg.solve(
+                    X.T * shares.sum(axis=0) @ X - means.T @ means, (X[self.events] - means).sum(axis=0)
+                )
+            self._solved[tuple(basis)] = beta, 2 * np.sum(np.log(risks.sum(axis=1)) - X[self.events] @ beta)
+        return self._solved[tuple(basis)]
+
+    def _deviance(self, terms):
+        return self.solve(self.basis(terms))[1]
+
+
 def respond(kind, eta, rng):
     if kind in families.LAWS:
         return families.draw(kind, eta, np.ones(len(eta)), rng)

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracles.columns import Definitions
-from oracles.constraints import SignedGlmOracle, SignedOracle, respond
+from oracles.constraints import SignedCoxOracle, SignedGlmOracle, SignedOracle, respond
 from oracles.families import THETA
 from oracles.linear import assert_matches, correlated
 
 import fastsubset as fs
+from fastsubset._search.engines.linear import LinearEngine
+from fastsubset._search.engines.signed import SignedEngine
 
 pytestmark = pytest.mark.filterwarnings("ignore:Redundant terms")
 FAMILIES = {
@@ -86,6 +88,39 @@ def test_families_match_every_subset(seed, kind):
     for method in ("exhaustive", "stepwise", "backward"):
         best = fs.select(X, y, "aic", signs=signs, requires={6: 5}, method=method, **FAMILIES[kind]).best()
         assert oracle.allows(best.terms)
+
+
+def test_cox_matches_every_subset():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((100, 8)) + rng.standard_normal((100, 1))
+    y = np.column_stack([rng.exponential(np.exp(X[:, :3] @ [-0.6, 0.4, -0.4])), rng.random(100) < 0.8])
+    signs = {0: -1, 1: -1, 2: -1, 5: 1}
+    table = fs.subsets(X, y, family="cox", signs=signs, top=2).table
+    assert list(table["terms"]) == [fit.terms for fit in SignedCoxOracle(X, y, signs=signs).subsets(2)]
+
+
+@pytest.mark.parametrize("kind", ["binomial", "probit"])
+def test_a_forced_term_that_the_data_oppose_leaves_no_model(kind):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((600, 40))
+    y = respond(kind, X[:, 0] + 0.5 * X[:, 1], rng)
+    for response, family in ((y, FAMILIES[kind]), (X[:, 0] + y, {})):
+        with pytest.raises(fs.UsageError, match="No model"):
+            fs.select(X, response, include=0, signs={0: -1}, **family)
+
+
+@pytest.mark.parametrize("kind", ["gaussian", *FAMILIES])
+def test_the_bounds_lose_no_model_that_sifting_finds(kind, monkeypatch):
+    """With enough terms for the additive bound, which every subset of a few never reaches."""
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((400, 16)) + 0.7 * rng.standard_normal((400, 1))
+    eta = X[:, :6] @ [0.5, -0.5, 0.3, -0.3, 0.2, -0.2]
+    y = eta + rng.standard_normal(400) if kind == "gaussian" else respond(kind, eta, rng)
+    options = {"signs": {0: 1, 3: 1, 4: -1, 9: 1, 10: -1}, "top": 3, **FAMILIES.get(kind, {})}
+    bounded = list(fs.select(X, y, "aic", **options).table["terms"])
+    monkeypatch.setattr("fastsubset._search.best.SignedLinearEngine", LinearEngine)
+    monkeypatch.setattr("fastsubset._search.best.under_signs", SignedEngine)
+    assert bounded == list(fs.select(X, y, "aic", **options).table["terms"])
 
 
 def test_a_later_copy_wins_when_the_earlier_has_the_wrong_sign():

@@ -56,7 +56,7 @@ def _copy_tilted(terms: Terms, ledger: Ledger, node: Node, scratch: Scratch) -> 
 def _most_opposed(ledger: Ledger, node: Node, least: float) -> int:
     """The free term whose sign costs most RSS, if that is above `least`; else DEAD."""
     best = DEAD
-    for place in range(ledger.count):
+    for place in range(ledger.signed_count):
         column = ledger.signed[place]
         cost = -(ledger.multiplier[place] ** 2) * row_of(ledger, LARGEST, column)[column]
         if cost > least and node.state[ledger.owner[column]] == FREE:

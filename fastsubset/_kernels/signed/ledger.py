@@ -24,7 +24,7 @@ _PASSES = 12
 
 
 class Ledger(NamedTuple):
-    count: int
+    signed_count: int
     signed: Pointer  # the columns that have a sign
     signs: Pointer  # per column
     owner: Pointer  # per column: its term
@@ -93,11 +93,11 @@ def tilt(columns: Columns, ledger: Ledger) -> float:
     """Choose multipliers for the signs by coordinate ascent, and return what they add to the largest model's RSS."""
     tilted, beta, gain = ledger.tilted, row_of(ledger, LARGEST, columns.p), 0.0
     copy_lanes(tilted, beta, columns.p)
-    for place in range(ledger.count):
+    for place in range(ledger.signed_count):
         ledger.multiplier[place] = 0.0
     for _ in range(_PASSES):
         rise = 0.0
-        for place in range(ledger.count):
+        for place in range(ledger.signed_count):
             column = ledger.signed[place]
             if ledger.swept[column]:
                 row, sign = row_of(ledger, LARGEST, column), ledger.signs[column]
@@ -110,7 +110,7 @@ def tilt(columns: Columns, ledger: Ledger) -> float:
         if rise <= 1e-7 * gain:
             break
     gain = 0.0
-    for place in range(ledger.count):
+    for place in range(ledger.signed_count):
         column = ledger.signed[place]
         gain -= ledger.multiplier[place] * (ledger.signs[column] * (beta[column] + tilted[column]) + 2.0 * ZERO_SLOPE)
     return gain
@@ -120,7 +120,7 @@ def tilt(columns: Columns, ledger: Ledger) -> float:
 def is_hopeless(columns: Columns, ledger: Ledger, node: Node) -> bool:
     """Whether a column that is IN has the wrong sign in every model of the node (Leamer's extreme bounds, 1978)."""
     large, small, followed = row_of(ledger, LARGEST, columns.p), row_of(ledger, SMALLEST, columns.p), False
-    for place in range(ledger.count):
+    for place in range(ledger.signed_count):
         column = ledger.signed[place]
         if node.state[ledger.owner[column]] != IN or not ledger.swept[column] or ledger.multiplier[place] == 0.0:
             continue
@@ -142,7 +142,7 @@ def has_wrong_sign(columns: Columns, ledger: Ledger, which: Pointer) -> bool:
     for column in range(columns.p):
         if ledger.swept[column] and which[ledger.owner[column]] == OUT:
             dropped, shift = column, beta[column] / row_of(ledger, LARGEST, column)[column]
-    for place in range(ledger.count):
+    for place in range(ledger.signed_count):
         column = ledger.signed[place]
         coefficient = beta[column] - shift * row_of(ledger, LARGEST, dropped)[column]
         if (

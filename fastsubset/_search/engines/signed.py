@@ -1,6 +1,7 @@
 """Any engine, held to the models whose own fits have the right signs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,24 +13,56 @@ from fastsubset._fitting.signs import SignJudge
 from fastsubset._search.goals.by_fit import Goal, Thresholds
 
 from .engine import Engine, Task, Worker
+from .glm import GlmEngine
+from .linear import LinearEngine
+from .opposition import OpposedWorker, Opposition
+from .profile import ProfileEngine
+from .tilted import TiltedEngine, TiltedProfileEngine
+
+_RESTARTS = 3
 
 
 def under_signs(problem: Problem, engine: Engine) -> Engine:
-    return engine if problem.signs is None else SignedEngine(problem, engine)
+    """With the bounds on signs that suit this engine."""
+    if problem.signs is None:
+        return engine
+    if isinstance(engine, ProfileEngine):  # with θ, the deviance need not be convex
+        return SignedEngine(problem, TiltedProfileEngine(engine.problem, engine.sizes))
+    if type(engine) is GlmEngine:
+        engine = TiltedEngine(engine.problem, engine.sizes)
+    if isinstance(engine, LinearEngine):
+        return SignedEngine(problem, engine)
+    # A tilt is the better bound, but it needs a model to beat. With an opposed term forced, there may be none.
+    watched = problem.forced | (not isinstance(engine, TiltedEngine) or engine.tilted is None)
+    return SignedEngine(problem, engine, Opposition(problem, engine, isinstance(engine, GlmEngine), watched))
 
 
 class SignedEngine:
-    def __init__(self, problem: Problem, inner: Engine) -> None:
-        self._problem, self._inner = problem, inner
+    def __init__(self, problem: Problem, inner: Engine, opposition: Opposition | None = None) -> None:
+        self._problem, self._inner, self._opposition = problem, inner, opposition
 
     def root(self) -> Task:
         return self._inner.root()
 
     def warm_start(self, goal: Goal, spare: float = 0.0) -> Iterator[None]:
-        return self._inner.warm_start(_Mending(self._problem, goal), spare)
+        """The engine's own, and then again without the terms that were mostly opposed, whose place others may take."""
+        problem, inner, mending = self._problem, self._inner, _Mending(self._problem, goal)
+        yield from inner.warm_start(mending, spare)
+        barred = np.zeros(problem.terms, np.bool_)
+        for _ in range(_RESTARTS):
+            wrong = (mending.votes > 0) & problem.free & ~barred
+            if not wrong.any() or not isinstance(inner, LinearEngine | GlmEngine):
+                break
+            barred |= wrong
+            own = np.repeat(np.flatnonzero(barred)[:, None], 2, axis=1)  # a term that clashes with itself stays out
+            without: Any = replace(inner.problem, clashes=np.vstack([problem.clashes, own]), signs=None)
+            yield from type(inner)(without, inner.sizes).warm_start(mending := _Mending(problem, goal))
 
     def worker(self, goal: Goal) -> Worker:
-        return _Sifter(self._inner.worker(_Mending(self._problem, goal)), SignJudge(self._problem))
+        worker = self._inner.worker(_Mending(self._problem, goal))
+        if self._opposition is not None:
+            worker = OpposedWorker(self._opposition, worker)
+        return _Sifter(worker, SignJudge(self._problem))
 
     def gaps(self, task: Task, thresholds: Thresholds) -> Floats:
         return self._inner.gaps(task, thresholds)
@@ -42,12 +75,16 @@ class _Mending:
         self._problem, self._goal, self._judge = problem, goal, SignJudge(problem)
         self.top = max(goal.top, 2)  # the winner of a tie may have a wrong sign, so it cannot stand in for the loser
         self.thresholds = goal.thresholds
+        self.votes = np.zeros(
+            problem.terms, np.int64
+        )  # the starts in which a term was opposed, less the others with it
 
     def accept(self, models: Models) -> None:
         problem = self._problem
         while len(models.size):
             opposed = self._judge.opposed(models)
             wrong = np.asarray(opposed.any(axis=1))
+            self.votes += 2 * opposed.sum(axis=0) - models.which.sum(axis=0)
             self._goal.accept(models.take(~wrong))
             which = models.which[wrong] & ~opposed[wrong]
             for term, needed in problem.needs.tolist():
@@ -58,7 +95,10 @@ class _Mending:
         self.thresholds = self._goal.thresholds
 
     def promising(self, rough: Models) -> Bools:
-        return self._goal.promising(rough)
+        """With the best by BIC, from which the engine can refine its rough fits however far behind they look."""
+        n, wanted = self._problem.n, self._goal.promising(rough)
+        wanted[np.argsort(n * np.log(rough.deviance) + np.log(n) * rough.size)[:1]] = True
+        return wanted
 
     def models(self) -> Models:
         return self._goal.models()
