@@ -1,6 +1,7 @@
 """The searches for the best models, by size or by criteria."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -122,6 +123,8 @@ def compile_for(problem: Problem) -> None:
     """Compile the kernels of this problem's family."""
     family = family_of(problem)
     compile_glm(family) if family.needs_rows else compile_kernels()
+    if problem.signs is not None and not family.needs_rows:
+        compile_signed()
 
 
 @cache
@@ -131,6 +134,15 @@ def compile_kernels() -> None:
     problem = small_problem()
     sizes = range(problem.columns + 1)
     find(problem, sizes, BestBySize(problem, sizes, 1), Controls(threads=1))
+
+
+@cache
+@compiling()
+def compile_signed() -> None:
+    """Compile the kernel that least squares has for signs, or load it from the cache."""
+    problem = small_problem()
+    problem = replace(problem, signs=np.ones(problem.columns, np.int64))
+    best_by_size(problem, range(problem.columns + 1), 1, Controls(threads=1))
 
 
 def small_problem() -> Problem:
