@@ -7,8 +7,11 @@ import pandas as pd
 import pytest
 
 import fastsubset as fs
+from fastsubset._kernels.batch.loop import search_each
+from fastsubset._kernels.batch.reduce import reduce_each
+from fastsubset._kernels.runtime.plain import run_plain
 from fastsubset._search import best
-from fastsubset._search.batch import resamples, single
+from fastsubset._search.batch import factors, loop, resamples, single
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastsubset.FastSubsetWarning")
 
@@ -78,6 +81,25 @@ def test_ctrl_c_keeps_the_loads_so_far(monkeypatch):
         with pytest.raises(KeyboardInterrupt) as stopped:
             fs.stability(X, y, resamples=2000, threads=1)
     assert stopped.value.result.which.equals(fs.stability(X, y, resamples=len(done)).which)
+
+
+def test_the_kernels_keep_one_signature_and_run_as_plain_python_with_every_index_checked(monkeypatch):
+    X, y = data(2, 40, 5)
+    X, Y = np.asfortranarray(X), np.column_stack([y, np.where(X[:, 0] > 2, np.nan, -y)]).astype(np.float32)
+    X.flags.writeable = False
+
+    def tables():
+        options = {"criterion": ["aic", "cp"], "top": 2, "groups": {"two": [1, 2]}, "include": 4}
+        each = [fs.select_each(X, Y, by=by, **options) for by in (None, np.arange(40) % 2)]
+        assert not any(one._results or one._errors for one in each)
+        return [*(one.coef for one in each), fs.subsets(X, y, top=2).table]
+
+    compiled = tables()
+    assert (len(search_each.signatures), len(reduce_each.signatures)) == (1, 1)
+    for module, kernel in ((loop, search_each), (factors, reduce_each)):
+        monkeypatch.setattr(module, kernel.py_func.__name__, lambda *a, kernel=kernel: run_plain(kernel.py_func, a))
+    for plain, other in zip(tables(), compiled, strict=True):
+        pd.testing.assert_frame_equal(plain, other, rtol=1e-9)
 
 
 def rare_level():

@@ -23,7 +23,7 @@ from fastsubset._search.run.stopping import Stoppable
 
 from .together import Together
 
-_LEAST_SHARE = 0.1  # seconds that a search may take, however many share the limit
+_LEAST_SHARE = 0.02  # seconds that a search may take, however many share the limit
 _LATE = "time_limit ran out before this search found a model. Allow longer."
 
 
@@ -65,7 +65,7 @@ def select_each(
         if together is not None:
             together.run(controls, lambda: progress.show(together.count))
     settled, interrupted = None if together is None else together.settled(), ending.interrupted
-    rest = np.setdiff1d(np.arange(len(data)), [] if settled is None else settled.rows, assume_unique=True).tolist()
+    rest = np.delete(np.arange(len(data)), [] if settled is None else settled.rows).tolist()
     answers: list[Answer] = []
     if rest and not interrupted and (settled is None or time_left()):
         shared = {name: value for name, value in options.items() if name != "executor" and name not in request.per_row}
@@ -80,10 +80,10 @@ def select_each(
     ):
         raise UsageError(answers[0].error)
 
-    unreached = Answer(None, "Ctrl-C came before this search ended." if interrupted else _LATE)
-    found = dict(zip(rest, answers + [unreached] * (len(rest) - len(answers)), strict=True))
+    found = dict(zip(rest, answers, strict=False))
     results = {row: one.result for row, one in found.items() if one.result is not None}
     errors = {row: one.error for row, one in found.items() if one.result is None}
+    errors |= dict.fromkeys(rest[len(answers) :], "Ctrl-C came before this search ended." if interrupted else _LATE)
     warnings = {row: one.warnings for row, one in found.items() if one.warnings}
     if together is not None and settled is not None:
         warnings |= together.warnings(settled.rows)

@@ -23,7 +23,7 @@ from .loop import SPARE_ROWS, is_plain, search_all
 from .scoring import RuleArrays, scoring_by_size
 
 MOST_COLUMNS = 128
-_LEAST_SHARE = 0.005  # seconds, however many share a time limit
+_LEAST_SHARE = 0.002  # seconds, however many share a time limit
 _MOST_NOISE = 1e-10
 _SCALES = 1e-100, 1e100  # lengths whose squares are far from underflow and overflow
 _FEW = 30  # searches that plain Python ends sooner than a compile would
@@ -47,8 +47,8 @@ class Order(NamedTuple):
 
     @property
     def patience(self) -> float:
-        """The seconds after which a search is left to the driver."""
-        return min(self.longest, max(time_left() / self.searches, _LEAST_SHARE))
+        """The seconds after which a search is left to the driver, which keeps most of any time limit."""
+        return min(self.longest, max(time_left() / (4 * self.searches), _LEAST_SHARE))
 
 
 class Solved(NamedTuple):
