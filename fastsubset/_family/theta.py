@@ -59,19 +59,19 @@ def reciprocal(value: float) -> float:
 class ThetaProfile:
     def __init__(self, rows: Rows) -> None:
         self.y, self.weights = rows.y, rows.weights * rows.frequencies
-        self._counts, places = np.unique(self.y, return_inverse=True)
-        self._tallies = np.bincount(places, self.weights)
-        self.typical, self.largest = float(np.average(self.y, weights=self.weights)), float(self._counts[-1])
+        self.counts, places = np.unique(self.y, return_inverse=True)
+        self.tallies = np.bincount(places, self.weights)
+        self.typical, self.largest = float(np.average(self.y, weights=self.weights)), float(self.counts[-1])
 
     def saturated(self, alpha: Floats) -> tuple[Floats, Floats]:
         """S, and its slope in α."""
-        value, slope, y = np.empty(len(alpha)), np.empty(len(alpha)), self._counts
+        value, slope, y = np.empty(len(alpha)), np.empty(len(alpha)), self.counts
         step = max(_CELLS // len(y), 1)
         for some in (slice(first, first + step) for first in range(0, len(alpha), step)):
             theta = 1 / np.maximum(alpha[some, None], _POISSON)
             rest, fall = _stirling(theta + np.append(0.0, y))
-            value[some] = (np.log1p(y / theta) + 2 * (rest[:, :1] - rest[:, 1:])) @ self._tallies
-            slope[some] = (y / (1 + y / theta) + 2 * theta**2 * (fall[:, :1] - fall[:, 1:])) @ self._tallies
+            value[some] = (np.log1p(y / theta) + 2 * (rest[:, :1] - rest[:, 1:])) @ self.tallies
+            slope[some] = (y / (1 + y / theta) + 2 * theta**2 * (fall[:, :1] - fall[:, 1:])) @ self.tallies
         return value * (alpha > 0), slope
 
     def fall(self, alpha: float, mean: Floats) -> float:

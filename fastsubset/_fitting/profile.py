@@ -10,7 +10,7 @@ import numpy as np
 
 from fastsubset._core.clock import OutOfTime, limit, time_left
 from fastsubset._core.errors import DataError
-from fastsubset._core.problem import Bools, Floats, Models, Problem
+from fastsubset._core.problem import Bools, Floats, Models, Problem, Rows
 from fastsubset._family.base import Family
 from fastsubset._family.problem import GlmFits, GlmProblem
 from fastsubset._family.rowwise import RowFamily
@@ -96,10 +96,12 @@ def profiled_problem(problem: Problem, family: Family) -> GlmProblem:
     poisson = glm_problem(problem, family.at(math.inf))
     rough = replace(poisson, family=family, least_deviance=0.0, dispersion=math.nan)
     rough.memo["packed"], null = pack(poisson), np.zeros((1, problem.terms), np.bool_)
-    fitter = ProfileFitter(rough)
-    total, start = float(fitter.fits(null).deviance[0]), with_null_model(at_theta(rough, fitter.thetas(null)[0]))
+    few = _by_counts(rough)
+    (record,) = ProfileFitter(few).records(null)
+    total, start = float(record[DEVIANCE]) * rough.total, with_null_model(at_theta(few, record[THETA]))
     ready = replace(rough, null_deviance=total, null_intercept=start.null_intercept, unit=min(problem.n / total, 1.0))
-    ready.memo["packed"] = repack(pack(rough), ready)
+    record[DEVIANCE] = 1.0
+    ready.memo.update(packed=repack(pack(rough), ready), peaks=Records({null.tobytes(): record}))
     if math.isnan(poisson.dispersion):  # the model of all the terms is too dear
         return ready
     with suppress(OutOfTime, DataError), limit(time_left() / 4):
@@ -109,6 +111,17 @@ def profiled_problem(problem: Problem, family: Family) -> GlmProblem:
         known.memo.update(ready.memo)
         return known
     return ready
+
+
+def _by_counts(problem: GlmProblem) -> GlmProblem:
+    """One row for each count, if that is enough for the model without terms. The clock cannot cut its fit short."""
+    rows = problem.rows
+    assert rows is not None
+    if np.ptp(rows.offset):
+        return problem
+    profile = profile_of(problem)
+    some, ones = slice(len(profile.counts)), np.ones(len(profile.counts))
+    return replace(problem, rows=Rows(rows.X[some], profile.counts, ones, profile.tallies, rows.offset[some]))
 
 
 def fitter_for(problem: GlmProblem) -> GlmFitter:

@@ -67,6 +67,10 @@ class ProfileEngine(GlmEngine):
                     break
             if len(models.size):
                 yield from self._offer(models, theta, fitter, goal)
+            if len(models.size) and goal.top > 1:
+                nearby = _Nearby(problem, self.sizes, goal, profile_of(problem).saturated(np.array([1 / theta]))[0][0])
+                yield from self.at(theta).warm_start(nearby)
+                yield from self._offer(nearby.models(), theta, fitter, goal)
             self._choose_guides(goal.models(), fitter)
 
     def _offer(self, models: Models, theta: float, fitter: ProfileFitter, goal: Goal) -> Iterator[None]:
@@ -104,6 +108,17 @@ class ProfileEngine(GlmEngine):
 
     def worker(self, goal: Goal) -> "ProfileWorker":  # type: ignore[override]
         return ProfileWorker(self, goal)
+
+
+class _Nearby(BestBySize):
+    """Collects the fits at a fixed θ that another goal may want, once the saturated part there is added."""
+
+    def __init__(self, problem: GlmProblem, sizes: range, goal: Goal, height: float) -> None:
+        super().__init__(problem, sizes, goal.top)
+        self._goal, self._height = goal, height
+
+    def promising(self, rough: Models) -> Bools:
+        return self._goal.promising(rough._replace(deviance=rough.deviance + self._height))
 
 
 class ProfileWorker:
@@ -195,16 +210,18 @@ class ProfileWorker:
     def _fit_next(self, limit: Floats) -> Models | None:
         """If too many prove to be over the limit, their task starts again in halves, whose bounds are closer."""
         rows, search = np.flatnonzero(self._waiting.deviance <= limit[self._waiting.size]), self._search
-        first = self._waiting.take(rows[:1])
-        fresh = len(rows) > 0 and not self._fitter.knows(first.which[0])
-        first = first._replace(deviance=self._fitter.fits(first.which).deviance)
-        self._waiting = self._waiting.take(rows[1:])
-        if search is not None and fresh and first.deviance[0] > limit[first.size[0]]:
+        known = np.array([self._fitter.knows(which) for which in self._waiting.which[rows]], np.bool_)
+        fresh, rest = rows[~known][:1], rows[~known][1:]
+        models = self._waiting.take(np.append(fresh, rows[known]))
+        models = models._replace(deviance=self._fitter.fits(models.which).deviance)
+        self._waiting, wanted = self._waiting.take(rest), models.deviance <= limit[models.size]
+        if search is not None and len(fresh) and not wanted[0]:
             search.misses += 1
-            if search.misses > MISSES and search.corner.slack > _TIGHT and self._is_searching:
+            if search.misses > MISSES and search.corner.slack > _TIGHT and (self._is_searching or len(rest) > MISSES):
                 self._pending += self._halves(search.task)
+                self._waiting = no_models(self._engine.problem)
                 search.worker.clear()
-        return first if len(rows) else None
+        return models.take(wanted) if wanted.any() else None
 
 
 class _AtCorner:
