@@ -9,7 +9,7 @@ from fastsubset._core.checks import number
 from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import RSS_FLOOR, Floats, Models, Problem
 from fastsubset._family.base import Ground
-from fastsubset._family.problem import GlmProblem, family_of
+from fastsubset._family.problem import GlmProblem, family_of, likelihood_of
 from fastsubset._fitting.glm import fit_glms
 
 from .base import BaseCriterion, Rule, Setting
@@ -87,15 +87,18 @@ class GlmSandwich:
     problem: GlmProblem
 
     def score(self, models: Models) -> Floats:
-        scores = models.deviance + self.problem.saturated
+        scores = likelihood_of(self.problem).of(models.deviance)
         for part in fit_glms(self.problem, models):
             scores[part.rows] += 2 * part.trace
         return scores
 
     def tie(self, scores: Floats, models: Models) -> Floats:
         # Unlike the deviance, the trace is not stationary at the fit, so it has only half the digits.
-        trace = scores - models.deviance - self.problem.saturated
-        deviance = 2 * np.sqrt(RSS_FLOOR * self.problem.total * models.deviance)
+        likelihood = likelihood_of(self.problem)
+        trace = scores - likelihood.of(models.deviance)
+        deviance = (
+            2 * np.sqrt(RSS_FLOOR * self.problem.total * models.deviance) / likelihood.dispersion(models.deviance)
+        )
         return 1e-9 * np.abs(trace) + deviance + np.spacing(np.abs(scores))
 
     def report(self, scores: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastsubset._core.problem import Floats, Rows
 
-from .base import Fault, Ground
+from .base import Fault
 from .likelihood import Likelihood
 from .poisson import Poisson
 from .rowwise import Recast, RowFamily, divergence, log_peak
@@ -24,7 +24,6 @@ class Gamma(RowFamily):
     """A row's shape is the model's, times its weight. The dispersion is 1 over the shape."""
 
     name, extra_parameters, examples = "gamma", 1, (1, 2)
-    grounds = frozenset({Ground.DEVIANCE, Ground.LIKELIHOOD})
     degeneracy = "fits the rows exactly"
     summary = (*RowFamily.summary, "Shape {shape:.4g}, by maximum likelihood")
 
@@ -107,20 +106,33 @@ class FittedShape(Likelihood):
             logs = np.log(deviance)
         return 1 / _solve(step, np.log(self.counts.sum()) - logs)
 
+    def own_trace(self, rows: Rows, deviances: Floats, dispersion: float) -> float:
+        """At the fit the Hessian does not link the shape with the coefficients, so their traces add."""
+        weights, places = np.unique(rows.weights, return_inverse=True)
+        scores = _expected(weights / dispersion)[places] - rows.weights * deviances / (2 * dispersion)
+        return float(2 * rows.frequencies @ scores**2 / self._stationary(np.array(1 / dispersion))[1])
+
     def _saturated(self, shape: Floats) -> Floats:
         shapes = np.multiply.outer(shape, self.weights)
         return self.constant - 2 * (log_peak(shapes) + np.log(shapes)) @ self.counts
 
     def _stationary(self, shape: Floats) -> tuple[Floats, Floats]:
         """s D for the deviance D whose best shape is s, and how fast -2 log L falls with log s."""
-        from scipy.special import digamma, zeta
+        from scipy.special import zeta
 
         shapes = np.multiply.outer(shape, self.weights)
         x, r = np.clip(shapes, 1e-150, _SERIES), 1 / np.maximum(shapes, _SERIES)
-        first = 0.5 + r * (1 / 12 - r * r * (1 / 120 - r * r * (1 / 252 - r * r / 240)))
-        fit = np.where(shapes < _SERIES, x * (np.log(x) - digamma(x)), first)
         fall = np.where(shapes < _SERIES, x * (x * zeta(2, x) - 1), 0.5 + r * (1 / 6 - r * r / 30))
-        return 2 * fit @ self.counts, 2 * fall @ self.counts
+        return 2 * _expected(shapes) @ self.counts, 2 * fall @ self.counts
+
+
+def _expected(shapes: Floats) -> Floats:
+    """The mean of half a row's deviance times its shape."""
+    from scipy.special import digamma
+
+    x, r = np.clip(shapes, 1e-150, _SERIES), 1 / np.maximum(shapes, _SERIES)
+    series = 0.5 + r * (1 / 12 - r * r * (1 / 120 - r * r * (1 / 252 - r * r / 240)))
+    return np.where(shapes < _SERIES, x * (np.log(x) - digamma(x)), series)
 
 
 def _solve(step: Callable[[Floats], Floats], log_shape: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastsubset._core.problem import Floats
+from fastsubset._core.problem import Floats, Rows
 
 LARGEST_EXPONENT = 709.0
 
@@ -21,6 +21,10 @@ class Likelihood(ABC):
     @abstractmethod
     def dispersion(self, deviance: Floats) -> Floats:
         """Its estimate by maximum likelihood."""
+
+    def own_trace(self, rows: Rows, deviances: Floats, dispersion: float) -> float:
+        """A fitted dispersion's squared scores over its curvature, from the rows' deviances at a weight of 1."""
+        return 0.0
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ class ThetaProfile:
     def __init__(self, rows: Rows) -> None:
         self.y, self.weights = rows.y, rows.weights * rows.frequencies
         self.counts, places = np.unique(self.y, return_inverse=True)
-        self.tallies = np.bincount(places, self.weights)
+        self.tallies = np.bincount(places, self.weights).astype(float)
         self.typical, self.largest = float(np.average(self.y, weights=self.weights)), float(self.counts[-1])
 
     def saturated(self, alpha: Floats) -> tuple[Floats, Floats]:

@@ -23,7 +23,7 @@ from fastsubset._kernels.glm.versions import entry_for
 from fastsubset._kernels.glm.workspace import new_newton
 
 from .glm_packing import Packed, pack, pack_sets, rescale
-from .information import expected_roots
+from .information import expected_roots, scaled_traces
 from .rank import Fitter
 
 MAX_STEPS = 500
@@ -166,8 +166,11 @@ def fit_glms(problem: GlmProblem, models: Models) -> Iterator[GlmFits]:
             root = np.zeros((len(rows), size + 1, size + 1))
             root[:, :, 1 - first :] = change @ roots.mT / problem.total**0.5
             coef = fitter.packed.sign * (change @ beta[:, :, None])[:, :, 0]
-            dispersion = likelihood_of(problem).dispersion(np.maximum(head[:, DEVIANCE], RSS_FLOOR) * problem.total)
-            yield GlmFits(rows, columns, coef, root, head[:, TRACE], separated, dispersion, np.full(len(rows), np.nan))
+            deviance, trace = np.maximum(head[:, DEVIANCE], RSS_FLOOR) * problem.total, head[:, TRACE]
+            if problem.family.extra_parameters:
+                trace = scaled_traces(problem, fitter.packed, source.astype(np.int64), beta, deviance, trace)
+            dispersion = likelihood_of(problem).dispersion(deviance)
+            yield GlmFits(rows, columns, coef, root, trace, separated, dispersion, np.full(len(rows), np.nan))
 
 
 def glm_problem(problem: Problem, family: Family, thorough: bool = False) -> GlmProblem:

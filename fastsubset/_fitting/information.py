@@ -1,9 +1,12 @@
-"""Covariances from the expected information, where the link is not canonical and Newton's method has the observed."""
+"""Covariances from the expected information, where the link is not canonical and Newton's method has the observed.
+
+Also TIC's trace, where a dispersion is fitted.
+"""
 
 import numpy as np
 
-from fastsubset._core.problem import Bools, Floats, Ints
-from fastsubset._family.problem import GlmProblem
+from fastsubset._core.problem import EXACT_FIT, Bools, Floats, Ints
+from fastsubset._family.problem import GlmProblem, likelihood_of
 
 from .glm_packing import Packed
 
@@ -34,3 +37,18 @@ def expected_roots(
             information[some] += basis @ basis.mT
     information += np.finfo(float).eps * np.eye(k) * information.max(axis=(1, 2), keepdims=True, initial=0.0)
     return np.asarray(np.linalg.solve(np.linalg.cholesky(information), roots), np.float64)
+
+
+def scaled_traces(
+    problem: GlmProblem, packed: Packed, columns: Ints, beta: Floats, deviance: Floats, traces: Floats
+) -> Floats:
+    """From those of the coefficients at a dispersion of 1. An exact fit has only rounding, and gets its K."""
+    rows, sample, likelihood = problem.rows, packed.sample, likelihood_of(problem)
+    assert rows is not None
+    values, dispersion = sample.values.reshape(-1, sample.stride), likelihood.dispersion(deviance)
+    scaled = np.full(len(beta), columns.shape[1] + 1.0)
+    for model in np.flatnonzero(deviance > EXACT_FIT * problem.total):
+        eta = packed.sign * (beta[model] @ values[columns[model], : sample.n]) + rows.offset
+        own = likelihood.own_trace(rows, problem.family.deviance(rows.y, eta), dispersion[model])
+        scaled[model] = traces[model] / dispersion[model] + own
+    return scaled

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -121,6 +122,23 @@ def test_the_gamma_likelihood_is_inverted_at_any_shape():
     assert list(likelihood.inverse(np.array([-np.inf, np.inf]))) == [-np.inf, np.inf]
 
 
+@pytest.mark.parametrize(("seed", "spread"), [(0, 1.0), (1, 1.0), (2, 0.01), (3, 3.0)])
+def test_tic_of_a_gamma_model_covers_its_shape(seed, spread):
+    X, y, weights = problem("gamma", seed, n=60, p=6, weighted=seed == 1)
+    y, copies = y**spread, 1 + np.arange(60) % 2 * (seed == 1)
+    design = np.column_stack([X, np.ones(60)]).repeat(copies, axis=0)
+    subsets = [held for size in range(7) for held in combinations(range(6), size)]
+    truth = {
+        held: oracle.gamma_tic(design[:, [*held, -1]], y.repeat(copies), weights.repeat(copies)) for held in subsets
+    }
+    options = {"family": "gamma", "weights": weights, "frequencies": copies}
+    found, best = fs.select(X, y, "tic", top=3, **options), sorted(truth, key=truth.get)[:3]
+    assert list(found.table["terms"]) == best
+    np.testing.assert_allclose(found.table["tic"], [truth[held] for held in best], atol=1e-4)
+    other = fs.select(X, y, "bic", **options).best()
+    assert other.score("tic") == pytest.approx(truth[other.terms], abs=1e-4)
+
+
 def test_a_huge_theta_is_poisson():
     X, y, _ = problem("negative_binomial")
     ours, poisson = (fs.select(X, y, family=family).best() for family in (fs.NegativeBinomial(1e12), "poisson"))
@@ -176,7 +194,6 @@ def test_a_checkpoint_knows_its_link(tmp_path):
         ([1, 2, 0, 3], {"family": "poisson", "link": "probit"}, "only the log link"),
         ([1, 0, 0, 1], {"family": "binomial", "link": "probitt"}, "Did you mean 'probit'"),
         ([1, 2, 0, 3], {"family": "quasipoisson", "criterion": "aic"}, "such as 'qaicc' or 'qaic'"),
-        ([1, 2, 4, 3], {"family": "gamma", "criterion": "tic"}, "such as 'aic' or 'bic'"),
         ([1, 2, 4, 3], {"family": fs.NegativeBinomial}, "not a class"),
     ],
 )

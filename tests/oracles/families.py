@@ -53,3 +53,21 @@ def every_loglik(kind, X, y, weights, offset, intercept):
     design = np.column_stack([X, np.ones(len(y))])
     subsets = (held for size in range(X.shape[1] + 1) for held in combinations(range(X.shape[1]), size))
     return {held: loglik(kind, design[:, [*held, *[-1] * intercept]], y, weights, offset) for held in subsets}
+
+
+def gamma_tic(X, y, weights):
+    """From the density's own derivatives in the coefficients and the shape, which Newton's method sets to 0."""
+    beta = np.linalg.lstsq(X, np.log(y))[0]
+    shape = 0.5 / np.mean(weights * (np.log(y) - X @ beta) ** 2)
+    for _ in range(200):
+        ratio, shapes = y / np.exp(X @ beta), shape * weights
+        own = weights * (np.log(shapes * ratio) + 1 - ratio - special.digamma(shapes))
+        scores = np.column_stack([X * (shapes * (ratio - 1))[:, None], own])
+        cross, last = -X.T @ (weights * (ratio - 1)), weights**2 @ (special.polygamma(1, shapes) - 1 / shapes)
+        J = np.block([[X.T * (shapes * ratio) @ X, cross[:, None]], [cross, last]])
+        step, change = np.linalg.solve(J[:-1, :-1], scores[:, :-1].sum(axis=0)), own.sum() / last / shape
+        if max(np.abs(step).max(), abs(change)) < 1e-8:
+            loglik = stats.gamma.logpdf(y, shapes, scale=y / ratio / shapes).sum()
+            return 2 * np.trace(np.linalg.solve(J, scores.T @ scores)) - 2 * loglik
+        beta, shape = beta + step / max(np.abs(step).max(), 1), shape * np.exp(np.clip(change, -0.5, 0.5))
+    raise AssertionError("no convergence")

@@ -10,7 +10,7 @@ from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import Floats
 from fastsubset._criteria import BaseCriterion, ColumnCriterion
 from fastsubset._criteria.quasi import inflated
-from fastsubset._family.problem import GlmProblem
+from fastsubset._family.problem import GlmProblem, likelihood_of
 from fastsubset._fitting.glm_fit import GlmFit, Kept
 from fastsubset._results.record.choice import Choice
 from fastsubset._results.record.origin import Origin
@@ -66,7 +66,7 @@ class GlmModel(Model):
 
     def _score_columns(self, criterion: ColumnCriterion, *data: Any) -> float:
         """Only TIC comes here."""
-        return self.deviance + self._problem.saturated + 2 * self._kept.trace
+        return float(likelihood_of(self._problem).of(self._model.deviance)[0]) + 2 * self._kept.trace
 
     def _precisions(self, weights: Any, rows: int) -> Floats:
         raise UsageError(f"A {self.family} model has no prediction interval. Use interval='confidence', for the mean.")
