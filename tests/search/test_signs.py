@@ -8,6 +8,7 @@ import pytest
 from oracles.columns import Definitions
 from oracles.constraints import SignedCoxOracle, SignedGlmOracle, SignedOracle, respond
 from oracles.families import THETA
+from oracles.glm import GlmOracle
 from oracles.linear import assert_matches, correlated
 
 import fastsubset as fs
@@ -85,6 +86,10 @@ def test_families_match_every_subset(seed, kind):
     for top in (1, 2):
         table = fs.subsets(X, y, signs=signs, requires={6: 5}, top=top, **FAMILIES[kind]).table
         assert list(table["terms"]) == [fit.terms for fit in oracle.subsets(top)]
+    if kind in ("binomial", "poisson"):
+        plain, valid = GlmOracle(kind, X, y), oracle.models()
+        expected = oracle.ranked(valid, lambda fit: fit.rss + 2 * plain.trace(fit.terms))[0]
+        assert fs.select(X, y, "tic", signs=signs, requires={6: 5}, family=kind).best().terms == expected.terms
     for method in ("exhaustive", "stepwise", "backward"):
         best = fs.select(X, y, "aic", signs=signs, requires={6: 5}, method=method, **FAMILIES[kind]).best()
         assert oracle.allows(best.terms)
@@ -109,14 +114,19 @@ def test_a_forced_term_that_the_data_oppose_leaves_no_model(kind):
             fs.select(X, response, include=0, signs={0: -1}, **family)
 
 
-@pytest.mark.parametrize("kind", ["gaussian", *FAMILIES])
+@pytest.mark.parametrize("kind", ["gaussian", "theta", *FAMILIES])
 def test_the_bounds_lose_no_model_that_sifting_finds(kind, monkeypatch):
     """With enough terms for the additive bound, which every subset of a few never reaches."""
     rng = np.random.default_rng(1)
-    X = rng.standard_normal((400, 16)) + 0.7 * rng.standard_normal((400, 1))
+    X = rng.standard_normal((400, 11 if kind == "theta" else 14)) + 0.7 * rng.standard_normal((400, 1))
     eta = X[:, :6] @ [0.5, -0.5, 0.3, -0.3, 0.2, -0.2]
-    y = eta + rng.standard_normal(400) if kind == "gaussian" else respond(kind, eta, rng)
-    options = {"signs": {0: 1, 3: 1, 4: -1, 9: 1, 10: -1}, "top": 3, **FAMILIES.get(kind, {})}
+    y = (
+        eta + rng.standard_normal(400)
+        if kind == "gaussian"
+        else respond(kind.replace("theta", "negative_binomial"), eta, rng)
+    )
+    family = {"family": "negative_binomial"} if kind == "theta" else FAMILIES.get(kind, {})
+    options = {"signs": {0: 1, 3: -1 if kind == "theta" else 1, 4: -1, 9: 1, 10: -1}, "top": 3, **family}
     bounded = list(fs.select(X, y, "aic", **options).table["terms"])
     monkeypatch.setattr("fastsubset._search.best.SignedLinearEngine", LinearEngine)
     monkeypatch.setattr("fastsubset._search.best.under_signs", SignedEngine)

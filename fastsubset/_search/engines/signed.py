@@ -95,9 +95,9 @@ class _Mending:
         self.thresholds = self._goal.thresholds
 
     def promising(self, rough: Models) -> Bools:
-        """With the best by BIC, from which the engine can refine its rough fits however far behind they look."""
+        """With the best of several by BIC, from which an engine can refine rough fits that all look far behind."""
         n, wanted = self._problem.n, self._goal.promising(rough)
-        wanted[np.argsort(n * np.log(rough.deviance) + np.log(n) * rough.size)[:1]] = True
+        wanted[np.argsort(n * np.log(rough.deviance) + np.log(n) * rough.size)[: len(wanted) > 1]] = True
         return wanted
 
     def models(self) -> Models:
