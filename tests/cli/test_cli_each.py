@@ -27,7 +27,8 @@ def run(capsys, *arguments):
 
 
 @pytest.mark.parametrize("responses", [["-r", "y,Z"], ["-r", "y", "-r", "z"], ["y + z ~ ."]])
-def test_several_responses(file, capsys, responses):
+def test_several_responses(file, capsys, responses, monkeypatch):
+    monkeypatch.setattr("fastsubset._api.each.function.select", None)  # the compiled loop settles them
     code, out, _ = run(capsys, file[0], *responses, "--exclude", "store", "-c", "aic", "--json")
     expected = fs.select_each(file[1].drop(columns="store"), ["y", "z"], "aic").table
     searches = json.loads(out)["searches"]

@@ -37,7 +37,8 @@ def obeys(request: Options) -> bool:
 
 def _is_default(request: Options, name: str) -> bool:
     value, default = getattr(request, name), getattr(Options, name)
-    return value is default or (isinstance(value, str) and value == default)
+    empty = isinstance(value, dict | list | tuple) and not value and not default
+    return value is default or empty or (isinstance(value, str) and value == default)
 
 
 class Together:
