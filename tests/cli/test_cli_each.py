@@ -64,3 +64,10 @@ def test_it_fails_if_no_search_gives_a_model(file, capsys):
     code, out, err = run(capsys, file[0], "-r", "y", "--by", "store")
     assert (code, out.count("error: The response")) == (1, 4)
     assert "None of the searches" in err
+
+
+def test_a_line_may_be_longer_than_any_cell(file, capsys):
+    long = {name: name * 50_000 for name in "abc"}
+    file[1].rename(columns=long).to_csv(file[0], index=False)
+    code, out, _ = run(capsys, file[0], "-r", "y,z", "--json")
+    assert (code, json.loads(out)["searches"][0]["terms"]) == (0, [long["a"]])

@@ -115,7 +115,10 @@ def _find_separator(lines: list[str]) -> str:
     lines = [line for line in lines if line.strip()]
 
     def agreeing(separator: str) -> int:
-        return max(Counter(len(row) for row in _split(lines, separator) if len(row) > 1).values(), default=0)
+        try:
+            return max(Counter(len(row) for row in _split(lines, separator) if len(row) > 1).values(), default=0)
+        except csv.Error:  # to the wrong one, a line of a wide file is one cell, and too long for that
+            return 0
 
     counts = {separator: agreeing(separator) for separator in _SEPARATORS}
     best = max(counts, key=counts.__getitem__)
