@@ -32,6 +32,7 @@ Parabolas = namedtuple("Parabolas", ["eta", "taken"])
 TERMS = 7
 EVERY = np.array(list(product((False, True), repeat=TERMS)))
 TROUBLES = ["none", "few rows", "near separation", "separation", "weights", "offsets", "rare", "factors", "outliers"]
+TROUBLES += ["every level"]
 CASES = [*product(["binomial", "poisson"], TROUBLES), *product(["probit", "cloglog"], ["none", "weights"])]
 ALWAYS = Tactics(reach=1e30, few=0, blanks=1.0, least=0.0)
 FORCED = {MINORANT: ALWAYS._replace(cover=0.0), COVERS: ALWAYS._replace(cover=1e30)}
@@ -54,6 +55,8 @@ def drawn(kind, trouble):
         weights = np.rint(np.exp(rng.uniform(0, 9 if kind in ("binomial", "poisson") else 3, n)))
     if trouble == "offsets":
         offset = rng.normal(0, 5 if kind == "binomial" else 3, n)
+    if trouble == "every level":
+        X[:, [1, 2, 4, 5, 6]] = np.eye(5)[rng.integers(0, 5, n)] * rng.uniform(1, 3, 5)
     signal = X[:, 0] * (6 if (kind, trouble) == ("binomial", "near separation") else 0.7)
     eta = offset + signal + X @ rng.normal(0, 2.5 / np.sqrt(weights.sum()), X.shape[1]) - 3.5 * (trouble == "rare")
     if kind == "poisson":
@@ -72,7 +75,10 @@ def drawn(kind, trouble):
     problem = problem_of(X, y, kind, weights=weights, offset=offset, groups=groups)
     if kind in ("binomial", "poisson"):
         oracle = GlmOracle(kind, X, y, terms, weights=weights, offset=offset)
-        return problem, EVERY @ widths, np.array([oracle.glm(np.flatnonzero(row))[0] for row in EVERY]), oracle
+        deviance = np.array([oracle.glm(np.flatnonzero(row))[0] for row in EVERY])
+        if trouble == "every level":
+            deviance[EVERY[:, [1, 2, 4, 5, 6]].all(axis=1)] = np.inf
+        return problem, EVERY @ widths, deviance, oracle
     fits = np.array([families.loglik(kind, np.c_[np.ones(n), X[:, row]], y, weights, offset) for row in EVERY])
     return problem, EVERY @ widths, problem.total + 2 * (fits[0] - fits), None
 

@@ -209,6 +209,6 @@ def test_indicators_of_every_level(family, seed, cold, monkeypatch):
     for top in (1, 4):
         expected = BestBySize(problem, range(13), top)
         expected.accept(every)
-        for related in (0.35, 0.0):
-            monkeypatch.setattr(engine, "TACTICS", Tactics(related=related))
+        for tactics in (Tactics(), Tactics(related=0.0), ALWAYS):
+            monkeypatch.setattr(engine, "TACTICS", tactics)
             np.testing.assert_array_equal(run(problem, top)[0].which, expected.models().which)

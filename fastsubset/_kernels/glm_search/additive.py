@@ -15,10 +15,11 @@ from fastsubset._kernels.tree.layout import AGAIN, DEAD, IN, SPLIT, Node
 from fastsubset._kernels.tree.states import narrow, offer
 
 from .layout import COVERS, MINORANT, VOID, Context, Quadratic
+from .members import find_members
 from .ranges import SPREAD, measure
 from .renewal import BOX_GROWTH, aim, cover, extent, margin_of, renew
 from .sizes import end_sizes, stakes
-from .view import claim, find_majorant, find_members, keep_guess, present, set_costs, set_directions
+from .view import claim, find_majorant, keep_guess, present, set_costs, set_directions
 
 UNDECIDED = -9  # the plain rule is to choose the branch
 
@@ -29,7 +30,7 @@ def is_promising(context: Context, node: Node, model: Quadratic) -> bool:
     enough, price = stakes(context.sample, node, context.limits)
     if head.free <= tactics.few or context.unit or enough >= 1.0:
         return False
-    blanks, moves = find_members(context, node, model), 0.0
+    blanks, moves = find_members(context, node, model, price), 0.0
     for index in range(head.free):
         if member[index] >= 0:
             cost = model.value[member[index]] ** 2 / model.matrix[member[index] * (note.stride + 1)]
@@ -43,7 +44,7 @@ def is_promising(context: Context, node: Node, model: Quadratic) -> bool:
 @kernel
 def visit_covered(context: Context, node: Node, model: Quadratic) -> int:
     """Visit the node as one of least squares."""
-    blanks = find_members(context, node, model)
+    blanks = find_members(context, node, model, node.head.price)
     present(context, node, model)
     node.head.rss = max(node.head.rss - model.note.margin, 0.0)
     choice = visit_backward(
@@ -129,10 +130,10 @@ def visit_additive(context: Context, node: Node, model: Quadratic) -> int:
         offer(context.terms, node, context.limits, context.hits, note.rank, head.floor, IN, (NONE, NONE, NONE))
         head.high -= 1
         return AGAIN
-    unsound, may_cover = False, True
+    unsound, may_cover = False, not note.relations  # least squares would take a contrast for a term
     for done in range(tactics.rounds + 1):
         enough, price = stakes(context.sample, node, context.limits)
-        blanks = find_members(context, node, model)
+        blanks = find_members(context, node, model, price)
         gap, ended = _rehearse(context, node, model, price)
         if head.price == 0.0:  # the relaxation diverged
             return UNDECIDED
@@ -164,4 +165,4 @@ def visit_additive(context: Context, node: Node, model: Quadratic) -> int:
     narrower = note.share < tactics.thin and head.high - head.low > 2 and 4 * kept < head.free
     if narrower or is_bent(node, scratch, context.strategy.bend):
         return SPLIT
-    return UNDECIDED if blanks else branching_term(node, context.relaxation, gap)
+    return UNDECIDED if blanks or note.relations else branching_term(node, context.relaxation, gap)

@@ -80,7 +80,9 @@ class Spans(NamedTuple):
     source: Pointer  # per column that the directions involve: which of the sample's it is
     place: Pointer  # per column of the sample: its place in the quadratic model, or -1
     member: Pointer  # per free column of the node: the same, or -1 for a blank
-    a: Pointer  # per free column
+    partner: Pointer  # per free column: -1, or the place of another, whose coefficient times `ratio` it is set against
+    ratio: Pointer
+    a: Pointer
     u: Pointer
     centre: Pointer  # per column of the model: its coefficient in the relaxation
     rows: Pointer  # of one term
@@ -106,7 +108,7 @@ class Tactics(NamedTuple):
     damped_steps: int = 2
     negligible: float = 1e-4  # rows that add under this share of a typical one's deviance are left out of a bound
     steps: int = 30  # at most, in a fit for a bound
-    related: float = 0.35  # scales the cost of a column that has a relation; 0 branches on all dependences first
+    related: float = 1.0  # scales the cost of a column that has a relation; 0 branches on all dependences first
     walk: int = 50  # with room for one more column and this many to spare, they are tried one by one
     reach: float = 12.0  # the additive bound is tried where all the free columns together move a typical η less far,
     few: int = 2  # where there are more of them than this,

@@ -16,7 +16,7 @@ from fastsubset._kernels.tree.states import is_linked
 
 from .layout import MOST_RELATIONS, VOID, Anchors, Quadratic
 
-_ZERO = 1e-12  # an entry of a relation that is only rounding
+ZERO = 1e-12  # an entry of a relation that is only rounding
 _SMALL = 1e-3  # one that is too small to divide by
 
 
@@ -51,16 +51,16 @@ def find_relations(
             model.source[sample.intercept + rank] = factor.source[index]
             rank += 1
             continue
-        if found == MOST_RELATIONS or -length > _ZERO:
+        if found == MOST_RELATIONS or -length > ZERO:
             return 0
         entries, own = relation(anchors, model.level, found), factor.source[index]
         clear(entries, sample.p + 2)
         entries[own], entries[sample.p + 1], constant = 1.0, own, sample.values[own * sample.stride]
         for row in range(rank):
             source, entry = factor.source[factor.basis[row]], factor.solution[row]
-            if _ZERO < abs(entry) < _SMALL:
+            if ZERO < abs(entry) < _SMALL:
                 return 0
-            if abs(entry) > _ZERO:
+            if abs(entry) > ZERO:
                 entries[source] = -entry
                 constant -= entry * sample.values[source * sample.stride]
         entries[sample.p] = -constant * sample.intercept
@@ -125,7 +125,7 @@ def forget_relations(sample: GlmRows, anchors: Anchors, model: Quadratic, state:
 def exchange(sample: GlmRows, anchors: Anchors, model: Quadratic, scratch: Scratch, index: int) -> bool:
     """Put a related column in the place of one of the basis, if there is one."""
     level, source = model.level, model.source[index]
-    note, best, largest = anchors.notes[level], -1, _ZERO
+    note, best, largest = anchors.notes[level], -1, ZERO
     for number in range(note.relations):
         if abs(relation(anchors, level, number)[source]) > largest:
             best, largest = number, abs(relation(anchors, level, number)[source])
@@ -135,7 +135,7 @@ def exchange(sample: GlmRows, anchors: Anchors, model: Quadratic, scratch: Scrat
     inverse, own, entries[sample.p + 1] = 1.0 / entries[source], int(entries[sample.p + 1]), 0.0
     for number in range(note.relations):
         other = relation(anchors, level, number)
-        if number != best and abs(other[source]) > _ZERO:
+        if number != best and abs(other[source]) > ZERO:
             subtract(other, other[source] * inverse, entries, 0, sample.p + 1)
         if number != best:
             other[source] = 0.0
@@ -175,7 +175,7 @@ def rate_related(
     for number in range(anchors.notes[level].relations):
         entries, count, squares, mean, spread = relation(anchors, level, number), 0, 0.0, 0.0, 0.0
         for source in range(sample.p):
-            if abs(entries[source]) > _ZERO and state[source] == FREE:
+            if abs(entries[source]) > ZERO and state[source] == FREE:
                 members[count], squares, count = source, squares + entries[source] ** 2, count + 1
         if count < 2:
             return int(members[0] if count else entries[sample.p + 1])
@@ -197,13 +197,3 @@ def rate_related(
                 ]
             scratch.sums[source] = weight * contrast * contrast / max(variance, 1e-30)
     return -1
-
-
-@kernel
-def hide_related(sample: GlmRows, anchors: Anchors, model: Quadratic, place: Pointer) -> None:
-    """Set the place of each column that has a part in a relation to -1."""
-    for number in range(model.note.relations):
-        entries = relation(anchors, model.level, number)
-        for source in range(sample.p):
-            if abs(entries[source]) > _ZERO:
-                place[source] = -1

@@ -1,7 +1,4 @@
-"""A quadratic model as a node of least squares, and the additive bound of that node as a claim on the rows.
-
-A free column that the model cannot drop on its own is a blank there: it costs nothing, and is coupled to no other.
-"""
+"""A quadratic model as a node of least squares, and the additive bound of that node as a claim on the rows."""
 
 import math
 
@@ -12,38 +9,18 @@ from fastsubset._kernels.runtime.compile import kernel
 from fastsubset._kernels.runtime.lanes import SINGLES, copy_lanes, dot, padded, subtract
 from fastsubset._kernels.runtime.maths import clear
 from fastsubset._kernels.runtime.memory import at
-from fastsubset._kernels.tree.layout import BACKWARD, FREE, PLANES, Node, Relaxation, Scratch
+from fastsubset._kernels.tree.layout import BACKWARD, PLANES, Node, Relaxation, Scratch
 
 from .layout import Context, Quadratic, Spans
-from .relations import hide_related
+from .members import load_row
 
 _ATTEMPTS = 5  # to find a majorant
 
 
 @kernel
-def find_members(context: Context, node: Node, model: Quadratic) -> int:
-    """Give the node its free columns, term by term. Returns how many are blanks."""
-    terms, spans, widths, free, blanks = context.terms, context.spans, context.scratch.widths, 0, 0
-    for source in range(context.sample.p + 1):
-        spans.place[source] = -1
-    for index in range(model.note.count):
-        spans.place[model.source[index]] = -1 if model.frozen[index] else index
-    hide_related(context.sample, context.anchors, model, spans.place)
-    for term in range(terms.p):
-        if node.state[term] == FREE:
-            first, usable = terms.starts[term], widths[term] == terms.starts[term + 1] - terms.starts[term]
-            for source in range(first, first + widths[term]):
-                usable &= spans.place[source] >= 0
-            for source in range(first, first + widths[term]):
-                node.term[free], spans.member[free] = term, spans.place[source] if usable else -1
-                free, blanks = free + 1, blanks + (not usable)
-    return blanks
-
-
-@kernel
 def present(context: Context, node: Node, model: Quadratic) -> None:
     """After `find_members`: fill in the node's matrix, and its guess."""
-    head, member, note = node.head, context.spans.member, model.note
+    head, spans, member, row, note = node.head, context.spans, context.spans.member, context.spans.rows, model.note
     head.kind, head.stride, head.rss = BACKWARD, padded(head.free, SINGLES), note.least
     clear(node.value, head.stride)
     for index in range(head.free):
@@ -52,15 +29,18 @@ def present(context: Context, node: Node, model: Quadratic) -> None:
         if place < 0:
             target[index] = 1.0
             continue
-        row, node.value[index] = at(model.matrix, place * note.stride), model.value[place]
+        load_row(model, spans, index, row)
+        node.value[index] = model.value[place] - spans.ratio[index] * model.value[max(spans.partner[index], 0)]
         for other in range(head.free):
             target[other] = row[max(member[other], 0)] if member[other] >= 0 else 0.0
+        for other in range(head.free if note.relations else 0):
+            target[other] -= spans.ratio[other] * row[max(spans.partner[other], 0)]
     start_guess(node, context.relaxation)
-    for row in range(PLANES if head.price > 0.0 else 0):
-        guess = at(model.guess, row * context.anchors.width)
+    for number in range(PLANES if head.price > 0.0 else 0):
+        guess = at(model.guess, number * context.anchors.width)
         for index in range(head.free):
             if member[index] >= 0:
-                plane(node, row)[index] = guess[model.source[member[index]]]
+                plane(node, number)[index] = guess[model.source[member[index]]]
     node.tally.work += 100.0 + 0.3 * head.free**2
 
 
@@ -135,7 +115,7 @@ def set_directions(node: Node, model: Quadratic, spans: Spans, width: int, first
             clear(spans.rows, count)
             for index in range(start, stop):
                 row = at(rows, (index - start) * width)
-                copy_lanes(row, at(model.matrix, spans.member[index] * model.note.stride), count)
+                load_row(model, spans, index, row)
                 for earlier in range(start, index):
                     pivot = at(rows, (earlier - start) * width)
                     subtract(row, pivot[spans.member[index]] / pivot[spans.member[earlier]], pivot, 0, count)

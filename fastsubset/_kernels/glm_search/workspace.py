@@ -47,8 +47,8 @@ def _new_spans(width: int, widest: int, sample: GlmRows) -> Spans:
     singles = directions * width, width, width, width * BLOCK * BLOCKS, directions * BLOCK, 3 * BLOCK
     return Spans._make(
         [
-            *np.zeros((3, width), np.int64),
-            *aligned(3 * width).reshape(3, -1),
+            *np.zeros((4, width), np.int64),
+            *aligned(4 * width).reshape(4, -1),
             aligned((widest + 1) * width),
             *(aligned(count, np.float32) for count in singles),
             *aligned(3 * sample.stride).reshape(3, -1),
