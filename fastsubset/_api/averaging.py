@@ -118,7 +118,7 @@ def read_criterion(given: object) -> tuple[str, BaseCriterion]:
 def _shrinkage(criterion: BaseCriterion, problem: Problem) -> Shrinkage:
     if not isinstance(criterion, GPrior):
         return Shrinkage.none(problem)
-    if problem.n - problem.intercept <= 2:
+    if problem.n - problem.centred <= 2:
         raise UsageError("With so few rows, gprior gives the coefficients no finite variance. Add rows.")
     return Shrinkage.zellner(problem, problem.n if criterion.g is None else criterion.g)
 

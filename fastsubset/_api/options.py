@@ -28,6 +28,7 @@ class Options:
     """Keyword options:
 
     include, exclude    terms that every model holds, or that none does
+    absorb              columns of labels whose fixed effects every model holds, and no table lists
     groups              name -> columns that enter and leave together
     exclusive           sets of terms; a model holds at most one of each set
     hierarchy           whether an interaction needs its margins
@@ -53,6 +54,7 @@ class Options:
 
     include: Any = ()
     exclude: Any = ()
+    absorb: Any = None
     groups: Mapping[Any, Any] | None = None
     exclusive: Any = ()
     hierarchy: bool = True
@@ -74,6 +76,10 @@ class Options:
     progress: bool | None = None
     executor: Any = None
     checkpoint: str | os.PathLike[str] | None = None
+
+    @property
+    def absorbs(self) -> bool:
+        return self.absorb is not None and not (isinstance(self.absorb, list | tuple) and not self.absorb)
 
     @cached_property
     def controls(self) -> Controls:

@@ -83,6 +83,8 @@ def subsets(X: Any, y: Any = None, *, ridge: float | None = None, **options: Any
         raise UsageError(
             f"ridge is for least squares, so it does not work with family={request.distribution.name!r}. Leave it out."
         )
+    if penalty and request.absorbs:
+        raise UsageError("ridge would shrink the effects in `absorb` too. Put those factors in `include` instead.")
     design = design_of(X, y, request)
     problem = design.problem
     sizes = size_range(problem, request.min_size, request.max_size)
@@ -111,7 +113,7 @@ def subsets(X: Any, y: Any = None, *, ridge: float | None = None, **options: Any
 def _is_ruled_out(criterion: BaseCriterion, X: Any, request: Options) -> bool:
     if criterion.ground not in request.distribution.grounds or (criterion.needs_rows and isinstance(X, Moments)):
         return True
-    return isinstance(criterion, SelectOnly) and request.method != "exhaustive"
+    return isinstance(criterion, SelectOnly) and (request.method != "exhaustive" or request.absorbs)
 
 
 def _is_defined(criterion: BaseCriterion, setting: Setting) -> bool:

@@ -47,7 +47,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _KEYWORDS = re.compile(
     r"(?<![\w'])(?:(?P<off>hierarchy|intercept)=False|(?P<long>m(?:in|ax)_size|time_limit|max_correlation)\b=?"
     r"|(?P<set>method|top|within|family)="
-    r"|`(?P<quoted>include|exclude|exclusive|requires|signs|group(?=s`)|weights|frequencies|offset)s?`)"
+    r"|`(?P<quoted>include|exclude|absorb|exclusive|requires|signs|group(?=s`)|weights|frequencies|offset)s?`)"
 )
 
 
@@ -159,6 +159,7 @@ def _add_model(parser: ArgumentParser) -> None:
     add("--theta", metavar="X", type=float, help="fix that of a negative binomial response (default: fitted)")
     add("--include", **names, help="terms that every model holds")
     add("--exclude", **names, help="terms that no model holds")
+    add("--absorb", **names, help="factors whose fixed effects every model holds, and no table lists")
     add("--factor", **names, help="columns whose values are levels, whatever they look like")
     add("--group", action="append", default=[], metavar="LABEL=NAMES", help="terms that enter and leave together")
     add("--exclusive", **names, help="a set of terms of which a model holds at most one")

@@ -17,6 +17,7 @@ from fastsubset._family.negative_binomial import NegativeBinomial
 from fastsubset._input import Moments
 from fastsubset._input.data.messages import listing
 from fastsubset._input.data.table import read_table
+from fastsubset._input.design.absorbed import absorbing
 from fastsubset._input.design.recipe import Derived, Recipe, column_recipe
 from fastsubset._input.design.sample import RowOptions
 from fastsubset._input.design.signs import belongs_to
@@ -83,13 +84,15 @@ def read_request(args: Namespace, keep_rows: bool = False) -> Request:
         recipe, several = _recipe(args, header, roles, by, family)
         if several:
             _refuse_other_modes(args)
+        if absorbed := tuple(names.column(name, header) for name in names.terms(args.absorb, header)):
+            recipe, options["absorb"] = absorbing(recipe, absorbed, family), absorbed
         members = build_terms(recipe, constraints).members
         kept = {label for labels in members.values() for label in labels}
         recipe = recipe._replace(effects={label: effect for label, effect in recipe.effects.items() if label in kept})
-        used = list(dict.fromkeys([*_columns(recipe, header), *roles.values(), *by]))
+        used = list(dict.fromkeys([*_columns(recipe, header), *roles.values(), *by, *absorbed]))
         spelled = [*constraints.include, *recipe.response, *roles.values(), *_mentioned(args.formula or "", used)]
 
-        chunks = _checked(table.chunks(used, factors + by, spelled, _coded(recipe)), roles)
+        chunks = _checked(table.chunks(used, [*factors, *by, *absorbed], spelled, _coded(recipe)), roles)
         start = list(islice(chunks, 2))
         if len(start) > 1 and _is_plain(recipe) and not family.needs_rows and not (keep_rows or several or args.report):
             moments = Moments()
@@ -188,7 +191,11 @@ def _mentioned(formula: str, columns: list[str]) -> list[str]:
 
 def _is_plain(recipe: Recipe) -> bool:
     """Whether the response and every term are columns as they stand."""
-    return recipe.plain and not recipe.offsets and not any(isinstance(y, Derived) for y in recipe.response)
+    return (
+        recipe.plain
+        and not (recipe.offsets or recipe.absorbed)
+        and not any(isinstance(y, Derived) for y in recipe.response)
+    )
 
 
 def _checked(chunks: Iterator[pd.DataFrame], roles: dict[str, str]) -> Iterator[pd.DataFrame]:

@@ -38,14 +38,14 @@ class Shrinkage(NamedTuple):
 
     @classmethod
     def none(cls, problem: Problem) -> "Shrinkage":
-        spare = problem.n - problem.intercept - np.arange(problem.columns + 1.0)
+        spare = problem.spare(np.arange(problem.columns + 1.0))
         df = np.where(spare > 0, spare, 1.0)
         return cls(1.0, 0.0, df, df)
 
     @classmethod
     def zellner(cls, problem: Problem, g: float) -> "Shrinkage":
-        df = np.full(problem.columns + 1, problem.n - problem.intercept, dtype=float)
-        return cls(g / (1 + g), problem.total / g, df - 2, df)
+        df = np.full(problem.columns + 1, problem.n - problem.centred, dtype=float)
+        return cls(g / (1 + g), problem.null_total / g, df - 2, df)
 
 
 class Pooled(NamedTuple):

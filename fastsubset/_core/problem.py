@@ -1,7 +1,7 @@
 """The numeric problem that the input layer hands to the search, and the models that come back."""
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 States = NDArray[np.uint8]  # per term: in every model under discussion, in none, or free
+Size = TypeVar("Size", int, Ints, Floats)
 
 NOISE_FACTOR = 32.0  # a column is dependent if what others leave of it is within this many times the noise involved
 RSS_FLOOR = 1e-24  # of the total sum of squares; keeps the scores of an exact fit finite
@@ -28,6 +29,7 @@ class Rows:
     offset: Floats  # zeros by default
     times: Floats | None = field(default=None, kw_only=True)  # of the event, where y is 1, or else of the censoring
     strata: Ints | None = field(default=None, kw_only=True)  # numbered from 0
+    levels: Ints | None = field(default=None, kw_only=True)  # rows by absorbed factors
 
     @property
     def vectors(self) -> dict[str, Any]:
@@ -57,6 +59,14 @@ class CorrelationCap(NamedTuple):
     given: Ints  # the clashes that hold for any rows
 
 
+class Absorbed(NamedTuple):
+    """Factors that every model holds. The problem has what they leave of each column, and no intercept of its own."""
+
+    rank: int  # of their dummies
+    intercept: bool  # the problem had one before
+    before: Floats  # its factor then, times its scales
+
+
 @dataclass(frozen=True)
 class Problem:
     """A regression reduced to what does not grow with n. It knows no labels and holds no excluded term."""
@@ -77,6 +87,7 @@ class Problem:
     ridge: float = 0.0  # what a ridge has added to the diagonal of the unit columns' Gram matrix, if they lacked rank
     signs: Ints | None = None  # per column of X: +1 or -1 if a model's own fit may not give it the other sign, else 0
     correlation: CorrelationCap | None = None  # `clashes` already holds its pairs
+    absorbed: Absorbed | None = None
 
     @property
     def terms(self) -> int:
@@ -98,6 +109,29 @@ class Problem:
     def total(self) -> float:
         """The RSS of the model without terms."""
         return float(self.scales[-1] ** 2)
+
+    @property
+    def base(self) -> int:
+        """The coefficients of the model without terms: the intercept, or those of the absorbed factors."""
+        return int(self.intercept) if self.absorbed is None else self.absorbed.rank
+
+    def k(self, size: Size) -> Size:
+        """The coefficients of a model of this size."""
+        return size + self.base
+
+    def spare(self, size: Any = 0) -> Any:
+        """The residual degrees of freedom of a model of this size, or of each of several."""
+        return self.n - self.k(size)
+
+    @property
+    def centred(self) -> bool:
+        """Whether the null model, which has neither terms nor absorbed factors, has an intercept."""
+        return self.intercept if self.absorbed is None else self.absorbed.intercept
+
+    @property
+    def null_total(self) -> float:
+        """The RSS of the null model."""
+        return self.total if self.absorbed is None else float(np.sum(self.absorbed.before[:, -1] ** 2))
 
 
 class Models(NamedTuple):

@@ -85,8 +85,8 @@ class Setting:
 
     @property
     def k(self) -> Floats:
-        """Coefficients, with the intercept."""
-        return self.size + self.problem.intercept
+        """Coefficients, with the intercept or the absorbed factors."""
+        return self.problem.k(self.size)
 
     @property
     def parameters(self) -> Floats:

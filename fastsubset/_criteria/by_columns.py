@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 import numpy as np
 
@@ -34,6 +34,12 @@ class SelectOnly(BaseCriterion):
         raise UsageError(
             f"{self.name} does not follow from a model's RSS and size, so it needs a search of its own. "
             "Pass it to select(), or use another criterion here."
+        )
+
+    def refuse_absorbed(self) -> NoReturn:
+        raise UsageError(
+            f"{self.name} depends on the columns of the factors in `absorb`, and not only on their rank. "
+            "Put them in `include` instead, or use another criterion, such as 'aicc' or 'bic'."
         )
 
 

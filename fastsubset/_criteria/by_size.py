@@ -141,8 +141,8 @@ class GPrior(BaseCriterion):
     def bind(self, setting: Setting) -> Rule:
         problem = setting.problem
         g = setting.n if self.g is None else self.g
-        rows = setting.n - problem.intercept
-        rule = Logarithmic(rows, setting.size * math.log1p(g) - rows * math.log1p(1 / g), problem.total / g)
+        rows, shrunk = setting.n - problem.centred, setting.k - problem.centred
+        rule = Logarithmic(rows, shrunk * math.log1p(g) - rows * math.log1p(1 / g), problem.null_total / g)
         return with_term_penalty(setting, rule, as_prior(self.prior).penalty)
 
 
@@ -203,7 +203,7 @@ class AdjustedR2(BaseCriterion):
 
     def bind(self, setting: Setting) -> Rule:
         spare, barred = positive(setting.n - setting.k)
-        return Linear(spare[0] / spare / setting.problem.total, barred)
+        return Linear((setting.n - setting.problem.centred) / spare / setting.problem.null_total, barred)
 
     def report(self, scores: Floats) -> Floats:
         return explained(scores)

@@ -31,7 +31,7 @@ def _counts(setting: Setting) -> tuple[Ints, Ints]:
     margins = int(free[np.unique(problem.needs[:, 1])].sum())  # these alone may add no rank
     if not margins and (widths == 1).all():
         return (np.minimum(added, len(widths)),) * 2
-    if problem.columns < problem.n and len(setting.basis(np.ones(problem.terms, np.bool_))) == problem.columns:
+    if problem.spare(problem.columns) >= 0 and len(setting.basis(np.ones(problem.terms, np.bool_))) == problem.columns:
         ranks, most = widths, np.searchsorted(np.cumsum(np.sort(widths)), added, side="right")
     else:
         ranks, most = widths.copy(), np.minimum(added + margins, len(widths))

@@ -57,7 +57,7 @@ class Criterion(BaseCriterion):
         # Every model's RSS lies between these, with room for rounding.
         least, most = least_rss(problem) / 2, problem.total * (1 + 1e-9)
         f = self.f if _takes_arrays(self.f, problem.total, setting) else _one_at_a_time(self.f)
-        rule = _Bisected(f, setting.n, problem.intercept, setting.sizes, least, most)
+        rule = _Bisected(f, setting.n, problem.base, setting.sizes, least, most)
         rule.check()
         return rule
 
@@ -80,7 +80,7 @@ def _one_at_a_time(f: Callable[..., Any]) -> Callable[..., Any]:
 class _Bisected:
     f: Callable[..., Any]
     n: float
-    intercept: bool
+    base: int  # k, less the size
     sizes: range
     least: float
     most: float
@@ -93,7 +93,7 @@ class _Bisected:
         if wanted.any():
             try:
                 with np.errstate(all="ignore"):
-                    scores[wanted] = self.f(rss[wanted], size[wanted].astype(np.int64) + self.intercept, self.n)
+                    scores[wanted] = self.f(rss[wanted], size[wanted].astype(np.int64) + self.base, self.n)
             except (TypeError, ValueError, ArithmeticError) as error:
                 raise UsageError(
                     f"The criterion must be a function f(rss, k, n) that gives a number: {error}"
@@ -102,7 +102,7 @@ class _Bisected:
         if undefined.any():
             raise UsageError(
                 f"The criterion gives {scores[undefined][0]} at rss={rss[undefined][0]:.6g}, "
-                f"k={size[undefined][0] + self.intercept}. Return inf to rule a model out, or set max_size."
+                f"k={size[undefined][0] + self.base}. Return inf to rule a model out, or set max_size."
             )
         return scores
 
@@ -125,6 +125,6 @@ class _Bisected:
         faulty = np.flatnonzero(falls.any(axis=1) | flat)
         if len(faulty):
             raise UsageError(
-                f"The criterion does not rise with RSS at k={self.sizes[faulty[0]] + self.intercept}, so the search "
+                f"The criterion does not rise with RSS at k={self.sizes[faulty[0]] + self.base}, so the search "
                 "could not be exact. Lower must be better: negate a measure of fit, or set max_size."
             )

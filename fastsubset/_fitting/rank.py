@@ -84,7 +84,7 @@ def independent_columns(problem: Problem, which: Bools) -> Ints:
 
 def redundant_terms(problem: Problem) -> Ints:
     """The terms that add no rank to those before them. None count as such if there are too few rows for them all."""
-    if problem.columns >= problem.n or clearly_independent(problem, problem.columns):
+    if problem.columns >= problem.spare() + problem.centred or clearly_independent(problem, problem.columns):
         return np.zeros(0, np.int64)
     basis = independent_columns(problem, np.ones(problem.terms, np.bool_))
     return np.flatnonzero(np.diff(np.searchsorted(basis, problem.starts)) == 0)

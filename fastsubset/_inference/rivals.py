@@ -117,7 +117,7 @@ class Contest:
         for surcharge in np.unique(surcharges):
             rise[surcharges == surcharge] = rule.threshold(score - surcharge, size[surcharges == surcharge]) - deviance
         shift = rule.shift if isinstance(rule, Logarithmic) else 0.0
-        drifts = rise * (shift / (deviance + shift) / self.problem.total) if shift else np.zeros_like(rise)
+        drifts = rise * (shift / (deviance + shift) / self.problem.null_total) if shift else np.zeros_like(rise)
         return self._rss + rise / self.sigma**2, drifts
 
     @cached_property

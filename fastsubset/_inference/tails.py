@@ -76,4 +76,4 @@ def log_pairs(problem: Problem, largest: int, fixed: int) -> float:
     margins = int(problem.free[np.unique(problem.needs[:, 1])].sum())  # these alone may add no rank
     held = np.arange(min(largest - fixed + margins, free) + 1)
     models = np.logaddexp.reduce(-special.betaln(held + 1, free - held + 1)) - math.log(free + 1)
-    return max(float(models) + math.log(largest + 1), _FEWEST_PAIRS)
+    return max(float(models) + math.log(problem.k(largest) + 1 - problem.centred), _FEWEST_PAIRS)

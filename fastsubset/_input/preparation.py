@@ -12,12 +12,14 @@ from fastsubset._core.problem import CorrelationCap, Floats, Problem
 from fastsubset._family.base import Family
 from fastsubset._family.families import GAUSSIAN, read_family
 
+from .absorption import absorb_factors
 from .correlation import kept_apart, numeric_columns
 from .data.limits import check_columns
 from .data.matrix import Matrix
 from .data.messages import listing
 from .data.table import Table, read_table
 from .data.values import Basis
+from .design.absorbed import absorbed_labels, absorbing, level_starts, number_levels
 from .design.encoder import Encoder, Source, build_encoder
 from .design.factors import seen_factors
 from .design.layout import Layout, plan_layout
@@ -50,6 +52,7 @@ def prepare(
     *,
     include: Any = (),
     exclude: Any = (),
+    absorb: Any = None,
     groups: Any = None,
     exclusive: Any = (),
     hierarchy: bool = True,
@@ -69,7 +72,9 @@ def prepare(
     options = RowOptions(weights, frequencies, offset)
     with reading():
         if not isinstance(first, Moments):
-            return _from_rows(first, second, constraints, options, family, intercept, keep_rows)
+            return _from_rows(first, second, constraints, options, family, intercept, keep_rows, absorb)
+        if absorb is not None and np.size(absorb):
+            raise UsageError("`absorb` needs the rows, which Moments do not keep. Pass X and y instead.")
         _check_moments_suffice(second, options, family, keep_rows)
         return _from_moments(first._state, constraints, bool(intercept))
 
@@ -82,15 +87,18 @@ def _from_rows(
     family: Family,
     intercept: bool,
     keep_rows: bool,
+    absorb: Any,
 ) -> Design:
     table, recipe, y = _read_arguments(first, second, options, family)
     if not intercept or family.has_times:
         recipe = recipe._replace(intercept=False)
+    if absorb is not None:
+        recipe = absorbing(recipe, absorbed_labels(absorb, table), family)
     terms = build_terms(recipe, constraints)
     effects = _in_design_order(recipe, terms)
     sample = read_sample(table, recipe._replace(effects=effects), y, options, family)
     _check_rows(len(sample.y), table.n, sample.dropped)
-    layout = _plan(sample, effects, terms, recipe.intercept or family.has_times, family)
+    layout = _plan(sample, effects, terms, recipe.intercept or family.has_times or bool(recipe.absorbed), family)
     source = Source(table.labels, table.named, sample.label, options.sources())
     encoder = build_encoder(source, recipe, terms.members, layout, family, sample.response.classes)
     if sample.strata is not None:
@@ -101,11 +109,24 @@ def _from_rows(
     reduction = reduce_rows(matrix, sample.total_weights, recipe.intercept)
     problem = _problem(reduction, terms, encoder, _RowCounts(matrix.n, sample.n, sample.log_weights))
     problem = _constrained(problem, constraints, encoder, lambda: reduce_rows(matrix, sample.total_weights, True))
+    if recipe.absorbed:
+        problem, encoder = _absorbed(Design(problem, encoder), matrix, sample)
     if keep_rows or family.needs_rows:
         problem = replace(problem, rows=sample.rows(Matrix(pieces, table.n, sample.kept)))
     problem = within_risk_sets(problem, family)
     sample.dropped.warn()
     return Design(problem, encoder)
+
+
+def _absorbed(design: Design, matrix: Matrix, sample: Sample) -> Design:
+    factors = seen_factors(sample.absorbed, sample.kept)
+    for variable, factor in factors.items():
+        factor.check(variable, sample.n)
+    levels = number_levels(factors, sample.absorbed, sample.kept)
+    problem, effects = absorb_factors(design.problem, matrix, sample.total_weights, levels, level_starts(factors))
+    if not problem.factor[:, -1].any():
+        raise _nothing_to_explain("is fitted exactly by the factors in `absorb`")
+    return Design(problem, replace(design.encoder, absorbed=factors, level_effects=effects))
 
 
 def _read_arguments(first: Any, second: Any, options: RowOptions, family: Family) -> tuple[Table, Recipe, Any]:

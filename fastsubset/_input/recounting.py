@@ -23,18 +23,21 @@ _PER_PATTERN = 20  # numbers that are copied in the time that Python takes over 
 
 
 def recount(problem: Problem, rows: Rows, frequencies: Floats) -> Problem:
-    """The least-squares problem with other frequencies, which may be 0. A column that no longer varies becomes 0."""
+    """The least-squares problem with other frequencies, which may be 0. A column that no longer varies becomes 0.
+
+    Nothing in it is absorbed yet.
+    """
     kept = np.flatnonzero(frequencies)
     matrix = Matrix([rows.X, (rows.y - rows.offset)[:, None]], len(frequencies), None if frequencies.all() else kept)
     weights = rows.weights[kept]
-    reduction = reduce_rows(matrix, weights * frequencies[kept], problem.intercept)
+    reduction = reduce_rows(matrix, weights * frequencies[kept], problem.centred)
     columns = unit_columns(reduction, len(kept))
     again = Problem(
         starts=problem.starts,
         forced=problem.forced,
         needs=problem.needs,
         clashes=problem.clashes,
-        intercept=problem.intercept,
+        intercept=problem.centred,
         factor=columns.factor,
         noise=np.maximum(columns.noise, EPS),
         n=float(frequencies.sum()),

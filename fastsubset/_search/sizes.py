@@ -19,7 +19,7 @@ _GLM_COST = 1e4  # of a fit to the rows, in models of least squares
 def size_range(problem: Problem, min_size: int | None, max_size: int | None) -> range:
     """The sizes within the caller's limits. A family that estimates its dispersion needs a row to spare for that."""
     n, family = sample_size(problem), family_of(problem)
-    most = min(problem.columns, math.ceil(n) - problem.intercept - family.extra_parameters)
+    most = min(problem.columns, math.ceil(n) - problem.base - family.extra_parameters)
     if most < 0:
         raise UsageError("No model leaves a residual degree of freedom. Add rows.")
     if (min_size or 0) > most:
@@ -32,7 +32,7 @@ def size_range(problem: Problem, min_size: int | None, max_size: int | None) -> 
 
 def refuse_hopeless(problem: Problem, sizes: range, every_size: bool) -> None:
     """Raise if there are too many models to score, and too little that could prune them."""
-    wide = problem.columns - len(problem.factor) >= _FEW_SURPLUS
+    wide = problem.columns - min(len(problem.factor), problem.spare() + problem.centred) >= _FEW_SURPLUS
     if problem.terms < 50 or not (wide or (every_size and problem.terms > 300)):
         return
     counts = _least_counts(problem, sizes[-1]) * (_GLM_COST if family_of(problem).needs_rows else 1.0)

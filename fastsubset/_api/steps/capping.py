@@ -22,7 +22,7 @@ def setting_for(problem: Problem, encoder: Encoder, request: Options, capped: bo
         return setting
     fixed, free = len(independent_columns(problem, problem.forced)), int(np.diff(problem.starts)[problem.free].sum())
     n = sample_size(problem)
-    added = min(np.floor(_sparsity(n, free)), np.ceil(_sparsity(n - fixed, free)))
+    added = min(np.floor(_sparsity(n, free)), np.ceil(_sparsity(n - fixed - problem.base + problem.centred, free)))
     cap = max(fixed + max(added, 1), sizes[0])
     return setting if cap >= sizes[-1] else replace(setting, sizes=range(sizes[0], int(cap) + 1), cap=int(cap))
 
@@ -41,7 +41,7 @@ def _sparsity(n: float, columns: int) -> float:
 
 
 def _spans(problem: Problem, rows: float) -> bool:
-    level = problem.intercept or family_of(problem).has_times
+    level = problem.base or family_of(problem).has_times
     return problem.columns + level >= rows and full_rank(problem) + level >= rows
 
 

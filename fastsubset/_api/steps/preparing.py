@@ -39,5 +39,7 @@ def prepare_search(X: Any, y: Any, request: Options, criteria: Criteria) -> tupl
             raise UsageError(f"{name} needs the rows, which Moments do not keep. Pass X and y instead.")
         if isinstance(value, SelectOnly) and request.method != "exhaustive":
             raise UsageError(f"{name} has only an exact search, so it does not work with method={request.method!r}.")
+        if isinstance(value, SelectOnly) and request.absorbs:
+            value.refuse_absorbed()
     design = design_of(X, y, request, criteria.values())
     return design, setting_for(*design, request, capped=bool(criteria))

@@ -1,7 +1,7 @@
 """What a result keeps of the input: the labels, and how to turn new rows into design columns."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +15,10 @@ from fastsubset._input.data.messages import check_distinct, cite
 from fastsubset._input.data.table import Table, read_table
 from fastsubset._input.data.values import as_array, find_missing, is_from
 
+from .absorbed import LevelEffects, number_levels, read_levels
+from .factors import Factor
 from .layout import Layout
-from .recipe import Derived, Recipe, quote
+from .recipe import Derived, Recipe, Variable, quote
 from .sample import RowOptions, is_label, read_numbers, read_option, read_predictors, read_sample
 from .strata import known_strata
 
@@ -44,6 +46,8 @@ class Encoder:
     family: Family
     classes: tuple[Hashable, ...] | None  # the labels of a binomial failure and success
     strata: tuple[Hashable, ...] = ()  # for each, a tuple of its labels
+    absorbed: dict[Variable, Factor] = field(default_factory=dict)
+    level_effects: LevelEffects | None = None  # of those
 
     @property
     def response(self) -> Hashable:
@@ -106,6 +110,11 @@ class Encoder:
         """The position of each new row's among `strata`, or -1 if it is missing."""
         return known_strata(self.recipe.strata, self._table(new), self.strata)
 
+    def levels_of(self, new: Any) -> Ints:
+        """New rows by the absorbed factors."""
+        table = self._table(new)
+        return number_levels(self.absorbed, {label: read_levels(label, table) for label in self.absorbed}, None)
+
     def rows(
         self, X: Any, y: Any = None, *, weights: Any = None, frequencies: Any = None, offset: Any = None
     ) -> tuple[Rows, Any]:
@@ -126,7 +135,10 @@ class Encoder:
             raise DataError("No row is complete. Pass the data that the model was fitted to.")
         matrix = Matrix(self.layout.pieces(sample.predictors, recipe.effects, sample.kept), table.n, sample.kept)
         index = np.arange(table.n) if table.index is None else table.index
-        return sample.rows(matrix), index if sample.kept is None else index[sample.kept]
+        rows = sample.rows(matrix)
+        if self.absorbed:
+            rows = replace(rows, levels=number_levels(self.absorbed, sample.absorbed, sample.kept))
+        return rows, index if sample.kept is None else index[sample.kept]
 
     @property
     def _plain(self) -> bool:

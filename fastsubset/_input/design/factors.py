@@ -1,6 +1,6 @@
 """A factor's levels, and its columns."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,7 +78,7 @@ class Coded:
         return np.where(codes[:, None] < 0, np.nan, block) if codes.min(initial=0) < 0 else block
 
 
-def seen_factors(values: dict[Variable, Values], kept: Ints | None) -> dict[Variable, Factor]:
+def seen_factors(values: Mapping[Variable, Values], kept: Ints | None) -> dict[Variable, Factor]:
     """The factors among `values`, without the levels that no kept row has."""
     factors = {}
     for variable, column in values.items():

@@ -42,6 +42,7 @@ class Recipe(NamedTuple):
     intercept: bool = True
     plain: bool = True  # each effect is the column of the same label
     strata: tuple[Variable, ...] = ()
+    absorbed: tuple[Variable, ...] = ()
 
 
 class Explained(NamedTuple):

@@ -24,6 +24,7 @@ from fastsubset._input.data.values import (
     refuse_rows,
 )
 
+from .absorbed import read_levels
 from .recipe import Effect, Recipe, Variable, column_recipe, read_variable
 from .response import Response, read_response
 from .strata import combined, read_labels
@@ -88,6 +89,7 @@ class Sample(NamedTuple):
     offset: Floats | None
     times: Floats | None
     strata: Categories | None
+    absorbed: dict[Variable, Categories]  # on every row of the table
 
     @property
     def n(self) -> float:
@@ -201,7 +203,8 @@ def read_sample(
         note(variable, offset[:, None], f"The offset {cite(variable)}")
         numbers["offset"] = numbers.get("offset", 0.0) + offset
     labels = {variable: read_labels(variable, table) for variable in recipe.strata}
-    for variable, values in labels.items():
+    absorbed = {variable: read_levels(variable, table) for variable in recipe.absorbed}
+    for variable, values in (labels | absorbed).items():
         note(variable, values, f"Column {cite(variable)}")
 
     if recipe.trials is not None and y is None:
@@ -219,6 +222,7 @@ def read_sample(
     if kept is not None:
         vectors = [None if vector is None else vector[kept] for vector in vectors]
     vectors.append(combined([*labels.values()], kept) if labels else None)
+    vectors.append(absorbed)
     return Sample(predictors, response, label, kept, dropped, *vectors)
 
 

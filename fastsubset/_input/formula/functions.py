@@ -53,6 +53,18 @@ def _log(x: Any, base: float | None = None) -> Any:
     return np.log(x) if base is None else np.log(x) / np.log(base)
 
 
+def lag(data: Any, offset: Any = 1, by: Any = None, *, k: int | None = None, group: Any = None) -> Any:
+    """The value so many rows earlier, among the rows with the same `by`. A row without a group has none."""
+    by = group if by is None else by
+    if by is None and np.ndim(offset):
+        offset, by = 1, offset
+    offset = offset if k is None else k
+    if by is None:
+        return TRANSFORMS["lag"](data, offset)
+    keys = [np.asarray(key) for key in by] if isinstance(by, list | tuple) else np.asarray(by)
+    return pd.Series(data).groupby(keys, sort=False).shift(offset)
+
+
 def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = True) -> Any:
     return np.nanquantile(x, probs)
 
@@ -76,6 +88,7 @@ FUNCTIONS: dict[str, Any] = {
     "bs": b_spline,
     "ns": natural_spline,
     "poly": polynomial,
+    "lag": lag,
     "cut": cut,
     "relevel": relevel,
     "interaction": _interaction,

@@ -15,6 +15,7 @@ from fastsubset._criteria import QAIC
 from fastsubset._family.problem import has_likelihood, likelihood_of
 from fastsubset._fitting.glm_fit import SCALES
 from fastsubset._input.data.messages import unknown
+from fastsubset._results.models.absorbed import absorbed_variance, read_new
 from fastsubset._results.models.intervals import (
     exponentiated,
     is_for_new_response,
@@ -34,6 +35,7 @@ from fastsubset._results.tables.result import Result
 
 from .coefficients import Coefficients
 from .evidence import model_of, odds
+from .linear import LinearEstimator
 from .mixture import Mixture
 from .posterior import Posterior
 
@@ -233,9 +235,10 @@ class Average(Listing):
 
         An interval includes the variance between the models.
         """
-        encoder, fit = self._origin.encoder, self._fit
-        rows = fit.rows(X := encoder.transform(new, self._pooled.inclusion > 0))
-        problem, offsets = self._origin.problem, encoder.offset(new, offset)
+        problem, fit, estimator = self._origin.problem, self._fit, self._mixture.estimator
+        shrinkage = estimator.shrinkage.factor if isinstance(estimator, LinearEstimator) else 1.0
+        X, offsets, levels = read_new(self._origin, new, self._pooled.inclusion > 0, offset, shrinkage)
+        rows = fit.rows(X)
         if times is not None:
             plain = interval is None and scale == "response"
             return survival(self._origin, self._mixture.drawn, new, X, offsets, times, plain)
@@ -245,6 +248,8 @@ class Average(Listing):
         if interval is None:
             return mean
         variance = fit.variance(rows)
+        if levels is not None:
+            variance += self._pooled.variance * absorbed_variance(self._origin, levels, shrinkage)
         if is_for_new_response(interval):
             variance += self._pooled.variance / self.best()._precisions(weights, len(rows))
         reach = t_quantile(self._pooled.df, level) * self._mixture.estimator.scale * np.sqrt(variance)
@@ -260,6 +265,7 @@ class Average(Listing):
             "n": self.n,
             "criterion": self.criterion,
             "size_cap": self.size_cap,
+            **self._origin.absorbed,
         }
         document |= {"within": self._extent.label, "method": self.method, "exact": self.exact, "count": self.count}
         document |= {"converged": self.converged, "rhat": self.rhat, "proven": self.proven, "gap": self.gap}
@@ -296,7 +302,7 @@ class Average(Listing):
         """K is what the criterion counts, so a quasi-likelihood's has the dispersion."""
         problem, models = self._origin.problem, self._top._models
         quasi = any(isinstance(rating.criterion, QAIC) for rating in (self._top._ratings or {}).values())
-        K = models.size + problem.intercept + self._origin.family.extra_parameters + quasi
+        K = problem.k(models.size) + self._origin.family.extra_parameters + quasi
         return {"K": K} | (
             {"loglik": likelihood_of(problem).of(models.deviance) / -2} if has_likelihood(problem) else {}
         )
@@ -326,7 +332,7 @@ class Average(Listing):
     def _heading(self) -> list[str]:
         encoder = self._origin.encoder
         title = f"Average by {self.criterion} for {encoder.response} (n = {self.n}, terms = {len(encoder.terms)})"
-        return [title, *self._status, *self._origin.cap_note]
+        return [title, *self._status, *self._origin.notes]
 
     def _pages(self, most: int | None) -> tuple[Page, Page]:
         estimates = {"": [str(label) for label in self._fit.labels[:most]]}

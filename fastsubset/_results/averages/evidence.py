@@ -27,7 +27,7 @@ def model_of(table: Result, which: Bools, role: str = "The model") -> Model:
         return table.model(int(rows[0]))
     models, valid = fit_models(problem, which[None])
     orphans = which[problem.needs[:, 0]] & ~which[problem.needs[:, 1]]
-    spare = problem.n - models.size[0] - problem.intercept
+    spare = problem.spare(models.size[0])
     faults = {
         "lacks a term of `include`": (problem.forced & ~which).any(),
         "has an interaction without its margins, or a term without one that it requires": orphans.any(),

@@ -10,14 +10,19 @@ from scipy import stats
 from fastsubset._core.problem import Floats, Rows
 from fastsubset._fitting.deletion import HIGH_LEVERAGE, Deletions
 from fastsubset._fitting.linear import LinearFit
+from fastsubset._input import Encoder
+from fastsubset._input.design.absorbed import level_starts
+from fastsubset._input.reduce.dummies import Dummies
 from fastsubset._results.show.display import Page, figure
 from fastsubset._results.show.frames import labelled
 from fastsubset._stored import Storable
 
+from .absorbed import absorbed_variance
 from .fitted import FittedModel
 
 _SHAPIRO_ROWS = 5000  # beyond this its p value is not reliable
 _MAX_LAGS = 10
+_EXACT = 1e-10  # 1 less a leverage that is 1 but for rounding
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,12 +65,17 @@ class Diagnostics(Storable):
 
 def diagnose(model: FittedModel, rows: Rows, index: Any) -> Diagnostics:
     """A row that counts several times is described by one of its copies, and tested as so many rows in a run."""
-    fit, df = model._fit, model.df_residual
+    fit, df, effects, given = model._fit, model.df_residual, model._origin.encoder.level_effects, rows
+    rows = rows if effects is None else effects.taken_from(rows)
     fitted = fit.predict(rows.X) + rows.offset
-    weighted, leverage = (rows.y - fitted) * np.sqrt(rows.weights), fit.unit_variance(rows.X) * rows.weights
+    weighted = (rows.y - fitted) * np.sqrt(rows.weights)
+    leverage = (fit.unit_variance(rows.X) + absorbed_variance(model._origin, rows.levels)) * rows.weights
     spare, deletions = np.where(leverage < 1, 1 - leverage, np.nan), Deletions(fit.problem, rows)
     for row in np.flatnonzero((leverage > HIGH_LEVERAGE) & (rows.frequencies == 1)).tolist():
-        error, left = deletions.leave_out(row, model._model.which[0], model.size)
+        if effects is None:
+            error, left = deletions.leave_out(row, model._model.which[0], model.size)
+        else:  # each level with one row has such a leverage, so there may be too many to refit
+            error, left = (weighted[row] / spare[row], spare[row]) if spare[row] > _EXACT else (0.0, 0.0)
         weighted[row], spare[row] = (error * left, left) if left else (0.0, np.nan)
     with np.errstate(all="ignore"):  # what is undefined is NaN
         standardised = weighted / (model.sigma * np.sqrt(spare))
@@ -79,7 +89,9 @@ def diagnose(model: FittedModel, rows: Rows, index: Any) -> Diagnostics:
         "leverage": np.minimum(leverage, 1.0),
         "cooks_distance": cooks,
     }
-    tests = _tests(weighted, fit.scaled(rows.X, fit.basis), rows.frequencies)
+    X = (given.X - (fit.problem.means if effects is None else effects.centre)[:-1]) / fit.problem.scales[:-1]
+    variance_test = _breusch_pagan(weighted, X[:, fit.basis], rows, model._origin.encoder)
+    tests = _tests(weighted, variance_test, rows.frequencies)
     return Diagnostics(model.formula, pd.DataFrame(table, index=index), *_inflation(model), tests)
 
 
@@ -88,6 +100,9 @@ def _inflation(model: FittedModel) -> tuple["pd.Series[float]", "pd.Series[float
     fit, encoder = model._fit, model._origin.encoder
     assert isinstance(fit, LinearFit)
     gram, inverse = fit.triangle.T @ fit.triangle, fit.inverse @ fit.inverse.T
+    if fit.problem.absorbed is not None:  # the factors inflate the variances too
+        before = fit.problem.absorbed.before[:, fit.basis] / fit.problem.scales[fit.basis]
+        gram = before.T @ before
     by_column = np.full(len(fit.held) + 1, np.inf)
     by_column[fit.basis + 1] = inverse.diagonal() * gram.diagonal()
     vif = labelled(by_column[model._places], model._labels, "vif").iloc[int(fit.problem.intercept) :]
@@ -99,7 +114,7 @@ def _inflation(model: FittedModel) -> tuple["pd.Series[float]", "pd.Series[float
     return vif, labelled(np.array(by_term, float), model.terms, "gvif")
 
 
-def _tests(residuals: Floats, X: Floats, frequencies: Floats) -> pd.DataFrame:
+def _tests(residuals: Floats, variance_test: tuple[float, float], frequencies: Floats) -> pd.DataFrame:
     """The tests that need a sequence of rows are NaN if some frequency is not a whole number."""
     undefined = (np.nan, np.nan)
     shapiro = watson = ljung = undefined
@@ -112,7 +127,7 @@ def _tests(residuals: Floats, X: Floats, frequencies: Floats) -> pd.DataFrame:
     rows = {
         "shapiro_wilk": ("normality", *shapiro),
         "jarque_bera": ("normality", *_jarque_bera(residuals, frequencies)),
-        "breusch_pagan": ("constant variance", *(_breusch_pagan(residuals, X, frequencies) if X.size else undefined)),
+        "breusch_pagan": ("constant variance", *variance_test),
         "durbin_watson": ("serial correlation", *watson),
         "ljung_box": ("serial correlation", *ljung),
     }
@@ -129,14 +144,23 @@ def _jarque_bera(residuals: Floats, frequencies: Floats) -> tuple[float, float]:
     return statistic, stats.chi2.sf(statistic, 2)
 
 
-def _breusch_pagan(residuals: Floats, X: Floats, frequencies: Floats) -> tuple[float, float]:
-    """Koenker's form: n R² of the squared residuals on the model's columns."""
+def _breusch_pagan(residuals: Floats, X: Floats, rows: Rows, encoder: Encoder) -> tuple[float, float]:
+    """Koenker's form: n R² of the squared residuals on the model's columns, and on any absorbed factors."""
+    if not X.size and rows.levels is None:
+        return np.nan, np.nan
+    frequencies, roots, absorbed, between = rows.frequencies, np.sqrt(rows.frequencies)[:, None], 0, 0.0
     values = np.column_stack([X, (residuals / (np.abs(residuals).max() or 1.0)) ** 2])
-    values = (values - np.average(values, axis=0, weights=frequencies)) * np.sqrt(frequencies)[:, None]
+    values -= np.average(values, axis=0, weights=frequencies)
+    lengths = np.linalg.norm(values * roots, axis=0)
+    values /= np.where(lengths > 0, lengths, 1.0)
+    if rows.levels is not None:
+        dummies = Dummies(rows.levels, level_starts(encoder.absorbed), frequencies)
+        dummies.take_out(values)
+        absorbed, between = dummies.rank - 1, 1 - frequencies @ values[:, -1] ** 2
+    values *= roots
     slopes, _, rank, _ = np.linalg.lstsq(values[:, :-1], values[:, -1], rcond=None)
-    with np.errstate(all="ignore"):
-        statistic = frequencies.sum() * np.sum((values[:, :-1] @ slopes) ** 2) / np.sum(values[:, -1] ** 2)
-    return statistic, stats.chi2.sf(statistic, rank)
+    statistic = frequencies.sum() * (between + np.sum((values[:, :-1] @ slopes) ** 2)) if lengths[-1] else np.nan
+    return statistic, stats.chi2.sf(statistic, rank + absorbed)
 
 
 def _ljung_box(shortened: Floats, residuals: Floats, frequencies: Floats) -> tuple[float, float]:

@@ -21,6 +21,7 @@ from fastsubset._results.record.ratings import Ratings
 from fastsubset._results.show.display import figure
 from fastsubset._results.show.frames import labelled
 
+from .absorbed import absorbed_variance, read_new
 from .intervals import is_for_new_response, t_quantile, with_interval
 from .survival import survival
 
@@ -86,12 +87,12 @@ class FittedModel(Traced):
 
     @property
     def r2(self) -> float:
-        return float(explained(np.array(self.rss / self._origin.problem.total)))
+        return float(explained(np.array(self.rss / self._origin.problem.null_total)))
 
     @property
     def df_residual(self) -> float:
         self._refuse_ridge("residual degrees of freedom, standard errors or intervals")
-        return self.n - self.size - self._origin.problem.intercept
+        return self.n - self._origin.problem.k(self.size)
 
     @property
     def sigma(self) -> float:
@@ -157,9 +158,8 @@ class FittedModel(Traced):
         The value is the probability or the mean, or with scale="link" the linear predictor. A Cox model gives the
         risk relative to a row of the columns' means; or with `times`, rows by times, the chance of surviving past each.
         """
-        encoder, problem = self._origin.encoder, self._origin.problem
-        X = encoder.transform(new, self._model.which[0])
-        link = self._fit.predict(X) + (shift := encoder.offset(new, offset))
+        problem, (X, shift, levels) = self._origin.problem, read_new(self._origin, new, self._model.which[0], offset)
+        link = self._fit.predict(X) + shift
         if len(self._fit.aliased) and (strays := int(self._fit.inestimable(X).sum())):
             message = (
                 f"The data do not determine the prediction for {strays} of the new rows, which have a combination of "
@@ -172,7 +172,7 @@ class FittedModel(Traced):
         fit = on_scale(problem, link, scale)
         if interval is None:
             return fit
-        variance = self._fit.unit_variance(X)
+        variance = self._fit.unit_variance(X) + absorbed_variance(self._origin, levels)
         if is_for_new_response(interval):
             variance += 1 / self._precisions(weights, len(X))
         reach = t_quantile(self._error_df, level) * self._error_scale * np.sqrt(variance)

@@ -70,6 +70,8 @@ class Model(InferredModel):
 
     def _score_columns(self, criterion: ColumnCriterion, *data: Any) -> float:
         problem = self._origin.problem
+        if problem.absorbed is not None:
+            criterion.refuse_absorbed()
         if criterion.needs_rows and data[0] is not None:
             problem = replace(problem, rows=fitted_rows(self._origin, *data)[0])
         rule = criterion.bind_columns(Setting(problem, range(self.size, self.size + 1), self._origin.encoder))

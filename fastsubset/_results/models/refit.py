@@ -15,6 +15,7 @@ from fastsubset._input.reduce.within import factored
 from fastsubset._results.record.origin import Origin
 from fastsubset._results.show.frames import label_index
 
+from .absorbed import dummy_columns
 from .fitted import FittedModel
 
 _SAME = 1e-6  # data are the same if their sums of squares and products agree to six digits, beyond rounding error
@@ -52,7 +53,8 @@ def fitted_rows(origin: Origin, X: Any, y: Any, weights: Any, frequencies: Any, 
         raise DataError(
             f"These data have {n:.12g} complete rows, but the model was fitted to {problem.n:.12g}. {remedy}"
         )
-    values, weights = factored(rows, origin.family, problem.means)
+    effects = origin.encoder.level_effects
+    values, weights = factored(rows if effects is None else effects.taken_from(rows), origin.family, problem.means)
     values /= problem.scales
     varies, noise = problem.factor.any(axis=0), np.append(problem.noise, 0.0)
     noise[-1] = np.finfo(float).eps * abs(problem.means[-1]) * problem.weight_sum**0.5 / problem.scales[-1]
@@ -72,7 +74,7 @@ def in_statsmodels(model: FittedModel, rows: FittedRows, index: Any, fit_options
         raise UsageError("to_statsmodels needs statsmodels. Install it with: pip install statsmodels") from None
     from .orthogonal import POWERS, fit_orthogonally
 
-    if not len(model._places):
+    if not len(model._places) and rows.levels is None:
         raise UsageError("This model has no coefficients, so statsmodels cannot fit it. Choose another model.")
     if model.separated:
         raise UsageError(
@@ -97,6 +99,8 @@ def in_statsmodels(model: FittedModel, rows: FittedRows, index: Any, fit_options
 
     design = np.column_stack([np.ones(len(rows.y)), rows.X])[:, model._places]
     X = pd.DataFrame(design, index=index, columns=label_index(model._labels)).drop(columns=list(model.aliased))
+    if rows.levels is not None:
+        X = pd.concat([X, pd.DataFrame(dummy_columns(model._origin, rows.levels), index=X.index)], axis=1)
     y = pd.Series(family.target(rows), index=X.index, name=model._origin.encoder.response).iloc[copies]
     weights = rows.weights[copies]
 

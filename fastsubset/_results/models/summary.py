@@ -59,7 +59,7 @@ def summarise(model: InferredModel, level: float, score: Callable[[str], float],
         if model.aliased:
             notes.append(f"Set to 0, because the other columns determine them: {listed(model.aliased)}")
         notes += _method_notes(model, methods)
-    return Summary(Page([model.formula, origin.status, *origin.cap_note], columns, "", notes))
+    return Summary(Page([model.formula, origin.status, *origin.notes], columns, "", notes))
 
 
 def _method_notes(model: FittedModel, methods: list[str]) -> list[str]:
@@ -77,7 +77,7 @@ def _method_notes(model: FittedModel, methods: list[str]) -> list[str]:
 
 def _fit_notes(model: FittedModel) -> list[str]:
     problem, family, classes = model._origin.problem, model._origin.family, model._origin.encoder.classes
-    df, null_df = model.df_residual, model.df_residual + model.size
+    df, null_df = model.df_residual, model.df_residual + problem.k(model.size) - problem.centred
     facts = {
         "family": family.name,
         "link": family.link_name,
@@ -88,7 +88,9 @@ def _fit_notes(model: FittedModel) -> list[str]:
         "null_loglik": figure(model.loglik - (problem.total - model.deviance) / 2),
         "size": model.size,
         "r2": model.r2,
-        "adjusted_r2": float(explained(np.array(model.rss / problem.total * null_df / df))) if df > 0 else math.nan,
+        "adjusted_r2": float(explained(np.array(model.rss / problem.null_total * null_df / df)))
+        if df > 0
+        else math.nan,
         "rss": figure(model.rss),
         "deviance": figure(model.deviance if model.deviance > RSS_FLOOR * problem.total else 0.0),
         "total": figure(problem.total),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastsubset._core.problem import Bools, Problem
 from fastsubset._family.base import Family
@@ -53,9 +53,22 @@ class Origin(NamedTuple):
         return f"Not proven optimal: {cause}.{gap}"
 
     @property
-    def cap_note(self) -> list[str]:
+    def notes(self) -> list[str]:
+        """On what was left out of the search, and what was absorbed."""
         note = f"The columns can fit the rows exactly, so sizes above {self.cap} were left out. max_size changes that."
-        return [] if self.cap is None else [note]
+        notes, factors = [] if self.cap is None else [note], self.encoder.absorbed
+        if factors:
+            named = ", ".join(f"{label} ({len(factor.levels):,} levels)" for label, factor in factors.items())
+            bound = ", a conservative count that may exceed their rank" * (len(factors) > 2)
+            notes.append(f"Absorbed: {named}. They count as {self.problem.base:,} coefficients{bound}.")
+        return notes
+
+    @property
+    def absorbed(self) -> dict[str, Any]:
+        """For a JSON document."""
+        factors = self.encoder.absorbed
+        facts = {"factors": list(factors), "rank": self.problem.base, "exact": len(factors) < 3}
+        return {"absorbed": facts} if factors else {}
 
 
 class Traced(Storable):
@@ -85,6 +98,11 @@ class Traced(Storable):
     def size_cap(self) -> int | None:
         """The largest size searched, if the columns can fit the rows exactly and there was no `max_size`."""
         return self._origin.cap
+
+    @property
+    def absorbed_rank(self) -> int:
+        """What the factors in `absorb` add to k: their rank, or for three or more a count that may exceed it."""
+        return self._origin.problem.base if self._origin.encoder.absorbed else 0
 
     @property
     def n(self) -> float:

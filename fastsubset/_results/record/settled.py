@@ -72,7 +72,7 @@ class Settled(NamedTuple):
 
 def coefficient_names(encoder: Encoder) -> list[Hashable]:
     """All that a model could have, in input order."""
-    return ["Intercept"] * encoder.recipe.intercept + [
+    return ["Intercept"] * (encoder.recipe.intercept and not encoder.absorbed) + [
         encoder.columns[column] for column in encoder.input_order.tolist()
     ]
 

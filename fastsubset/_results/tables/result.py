@@ -163,6 +163,7 @@ class Result(Listing):
             "proven": self.proven,
             "gap": self.gap,
             "size_cap": self.size_cap,
+            **origin.absorbed,
             "criteria": self.criteria,
             "terms": origin.encoder.terms,
             "models": records(self._columns),
@@ -197,7 +198,7 @@ class Result(Listing):
             "terms": terms,
             "size": models.size,
             origin.measure: rss,
-            "r2": explained(rss / origin.problem.total),
+            "r2": explained(rss / origin.problem.null_total),
         }
         errors = {f"{name}_se": r.errors for name, r in (self._ratings or {}).items() if r.errors is not None}
         columns |= {"objective": models.deviance} if origin.ridge else self._scores | errors
@@ -250,7 +251,7 @@ class Result(Listing):
         aim = "of each size" if self._ratings is None else f"by {', '.join(self.criteria)}"
         encoder = self._origin.encoder
         heading = f"Best models {aim} for {encoder.response} (n = {self.n}, terms = {len(encoder.terms)})"
-        return [page_of_models([heading, self._origin.status, *self._origin.cap_note], self._measures(), most)]
+        return [page_of_models([heading, self._origin.status, *self._origin.notes], self._measures(), most)]
 
 
 def _describe(model: Model) -> dict[str, Any]:

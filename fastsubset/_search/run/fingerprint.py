@@ -38,6 +38,7 @@ def fingerprint(subject: Subject, sizes: range, top: int) -> dict[str, Any]:
         "constraints": _digest(np.flatnonzero(problem.forced), _pairs(problem.needs), _pairs(np.sort(problem.clashes))),
         "signs": None if problem.signs is None else _digest(problem.signs),
         "intercept": bool(problem.intercept),
+        "absorb": None if problem.absorbed is None else [problem.base, problem.centred, math.log(problem.null_total)],
         "sizes": [sizes[0], sizes[-1]],
         "top": int(top),
     }
@@ -110,7 +111,7 @@ def _behaviour(function: Any, problem: Problem, sizes: range) -> list[Any]:
 
     def at(share: float, size: int) -> float:
         try:
-            rss, k = np.float64(share * problem.total), np.int64(size + problem.intercept)
+            rss, k = np.float64(share * problem.total), np.int64(problem.k(size))
             try:
                 return float(function(rss, k, problem.n))
             except (TypeError, AttributeError, IndexError):  # it takes only arrays

@@ -22,7 +22,7 @@ _HUGE = 1e7  # a count at which version 1's deviance had lost half its digits
 def with_present_sizes(saved: dict[str, Any], subject: Subject, sizes: list[int]) -> dict[str, Any]:
     """By default, version 1 searched all the sizes that left a residual degree of freedom, and no others."""
     problem = subject.problem
-    most = min(problem.columns, math.ceil(problem.n) - 1 - problem.intercept)
+    most = min(problem.columns, math.ceil(problem.spare()) - 1)
     return (
         saved | {"sizes": sizes}
         if saved["sizes"] == [sizes[0], most] and (subject.capped or sizes[1] > most)

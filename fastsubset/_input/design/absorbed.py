@@ -1,0 +1,117 @@
+"""The factors in `absorb`: their levels in any rows, and what they explain of each column there."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from itertools import combinations
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from fastsubset._core.errors import UsageError
+from fastsubset._core.problem import Bools, Floats, Ints, Rows
+from fastsubset._family.base import Family
+from fastsubset._input.data.messages import cite, unknown
+from fastsubset._input.data.table import Table
+from fastsubset._input.data.values import Categories, categorise, is_from, to_series
+
+from .factors import Factor
+from .recipe import Recipe, Variable
+from .strata import read_labels
+
+if TYPE_CHECKING:
+    from fastsubset._input.reduce.dummies import Leverages
+
+
+class LevelEffects(NamedTuple):
+    """The fit of each column of [X y] on the factors. The levels of all the factors are numbered in one sequence."""
+
+    centre: Floats
+    values: Floats  # levels by columns; one without rows has its factor's mean
+    seen: Bools  # per level
+    groups: Ints  # per pair of factors: each level's connected group
+    leverages: "Leverages | None"  # None if the effects were found by iteration
+
+    def at(self, levels: Ints) -> Floats:
+        """Rows by columns, less the centre. A missing level, -1, gives NaN."""
+        explained = sum((self.values[own] for own in levels.T[1:]), self.values[levels[:, 0]])
+        explained[(levels < 0).any(axis=1)] = np.nan
+        return explained
+
+    def within(self, X: Floats, levels: Ints, shrinkage: float = 1.0) -> tuple[Floats, Floats]:
+        """What the factors leave of X, and what they explain of the response."""
+        explained = self.at(levels)
+        return X - self.centre[:-1] - explained[:, :-1], self.centre[-1] + shrinkage * explained[:, -1]
+
+    def taken_from(self, rows: Rows) -> Rows:
+        """The rows as the problem has them. What the factors explain of the response is in the offset."""
+        assert rows.levels is not None
+        X, explained = self.within(rows.X, rows.levels)
+        return replace(rows, X=X, offset=rows.offset + explained)
+
+    def unlinked(self, levels: Ints) -> Bools:
+        """The rows with levels that no chain of fitted rows joins, so that the data do not fix their mean."""
+        apart = np.zeros(len(levels), np.bool_)
+        for groups, (one, other) in zip(self.groups, combinations(levels.T, 2), strict=True):
+            apart |= groups[one] != groups[other]
+        return apart & (levels >= 0).all(axis=1)
+
+    def unit_variance(self, levels: Ints) -> Floats:
+        """That of the factors' own fit at each row, if the error variance were 1."""
+        if self.leverages is None:
+            raise UsageError(
+                "Diagnostics and prediction intervals need the leverages of the absorbed factors. Those are known "
+                "only for one factor, or for two of which one has at most 2,000 levels. Move the smaller factors from "
+                "`absorb` to `include`."
+            )
+        return self.leverages.at(np.maximum(levels, 0))
+
+
+def absorbed_labels(given: Any, table: Table) -> tuple[Hashable, ...]:
+    """The columns that the option names."""
+    if given is None:
+        return ()
+    labels = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    strangers = [label for label in labels if not isinstance(label, Hashable) or label not in table.positions]
+    if np.ndim(given) > 1 or (len(labels) == table.n and (strangers or len(set(labels)) < len(labels))):
+        raise UsageError(
+            "`absorb` takes the labels of columns, or their positions in an array, and not their values. "
+            "Add the factors to the data as columns, and name those."
+        )
+    if strangers:
+        raise unknown(strangers[0], table.labels, f"`absorb` names {cite(strangers[0])}, which is not a column.")
+    return tuple(table.labels[table.positions[label]] for label in dict.fromkeys(labels))
+
+
+def absorbing(recipe: Recipe, labels: tuple[Hashable, ...], family: Family) -> Recipe:
+    """Such a column is no candidate, though its interactions may be."""
+    if labels and family.needs_rows:
+        instead = "strata(...) in the formula" if family.has_times else "`include`"
+        raise UsageError(f"`absorb` is for least squares, and not for family={family.name!r}. Use {instead} instead.")
+    for label in labels:
+        if label in recipe.response:
+            raise UsageError(f"The response {cite(label)} is in `absorb`. Remove it from there.")
+    effects = {label: effect for label, effect in recipe.effects.items() if label not in labels}
+    return recipe._replace(effects=effects, absorbed=labels)
+
+
+def read_levels(variable: Variable, table: Table) -> Categories:
+    """Whatever its values are, dates included."""
+    if variable not in table.positions:
+        raise unknown(variable, table.labels, f"The data have no column {cite(variable)}, which is absorbed.")
+    raw = table.raw(variable)
+    if getattr(getattr(raw, "dtype", None), "kind", "") in ("M", "m") or is_from(raw, "polars", "Series"):
+        return categorise(to_series(raw))
+    return read_labels(variable, table)
+
+
+def level_starts(factors: dict[Variable, Factor]) -> Ints:
+    return np.cumsum([0, *(len(factor.levels) for factor in factors.values())])
+
+
+def number_levels(factors: dict[Variable, Factor], values: dict[Variable, Categories], kept: Ints | None) -> Ints:
+    """The kept rows by the factors. A level that the fit did not see raises, and a missing one is -1."""
+    columns = []
+    for start, (variable, factor) in zip(level_starts(factors), factors.items(), strict=False):
+        codes = factor.codes(values[variable], variable, kept)[slice(None) if kept is None else kept]
+        columns.append(np.where(codes < 0, -1, codes + start))
+    return np.column_stack(columns)
