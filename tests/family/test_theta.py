@@ -8,12 +8,14 @@ from itertools import count, islice
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from oracles import theta as oracle
 from scipy import special, stats
 
 import fastsubset as fs
 from fastsubset._core import clock
-from fastsubset._search.engines import profile
+from fastsubset._search.engines import profile, profile_worker
+from fastsubset.plots._residuals import residual_panels
 from fastsubset.sklearn import BestSubsetRegressor
 
 FITTED = {"family": "negative_binomial"}
@@ -38,7 +40,7 @@ def solved(seed):
 @pytest.mark.parametrize("slack", [profile.SLACK, 30.0])
 def test_the_search_agrees_with_every_subset(seed, slack, monkeypatch):
     monkeypatch.setattr(profile, "SLACK", slack)
-    monkeypatch.setattr(profile, "MISSES", seed % 2)
+    monkeypatch.setattr(profile_worker, "MISSES", seed % 2)
     X, y, options, truth = solved(seed)
     for criterion, price, top in (("aic", 2, 4), ("bic", np.log(len(y)), 1)):
         scores = {held: value + price * (len(held) + options["intercept"] + 1) for held, (value, _) in truth.items()}
@@ -113,6 +115,16 @@ def test_a_model_is_that_of_its_theta_fixed():
     assert (model.intervals()["lower"] < model.coef).all()
     np.testing.assert_allclose(BestSubsetRegressor(**FITTED).fit(X, y).predict(X), model.predict(X))
     assert fs.select(X, y, method="stepwise", **FITTED).best().loglik == pytest.approx(model.loglik)
+
+
+def test_the_residual_plot_has_the_variance_of_the_fitted_theta():
+    X, y = problem(p=3)
+    model = fs.subsets(X, y, **FITTED).best(size=3)
+    fixed = fs.subsets(X, y, family=fs.NegativeBinomial(model.theta)).best(size=3)
+    figures = [Figure(), Figure()]
+    for one, figure in zip((model, fixed), figures, strict=True):
+        residual_panels(one, X, y)["Binned residuals"](figure.subplots())
+    np.testing.assert_allclose(*(figure.axes[0].collections[0].get_segments() for figure in figures))
 
 
 def test_frequencies_are_copies():
