@@ -10,6 +10,7 @@ from fastsubset._family.families import BY_NAME
 
 from .averaging import compile_glm_sampler, compile_glm_sums, compile_sampler, compile_sums
 from .batch.many import compile_loop
+from .best import compile_signed
 from .engines.glm import compile_glm
 from .run.cores import count_cores
 from .selection import compile_criteria
@@ -21,7 +22,7 @@ def _compile_risk_sets() -> None:
 
 # The shares need few of each other's kernels, and take about as long.
 _SHARES: list[tuple[Callable[[], None], ...]] = [
-    (compile_criteria, compile_loop, compile_sampler),
+    (compile_criteria, compile_loop, compile_sampler, compile_signed),
     (compile_glm, compile_sums),
     (_compile_risk_sets,),
     (compile_glm_sums, compile_glm_sampler),
