@@ -136,7 +136,7 @@ def test_the_bound_on_tic_loses_no_subset_at_any_limit(kind, trouble, monkeypatc
     score = deviance + 2 * np.array([oracle.trace(np.flatnonzero(row)) for row in EVERY])
     monkeypatch.setattr(engine, "TACTICS", Tactics(hope=1e9))
     searcher, spared = GlmScoredEngine(problem, range(size.max() + 1)), 0
-    for limit in np.sort(score)[[0, 1, 2, 4, 8, 16, 32, 48]] + 1e-5:
+    for limit in [*np.sort(score)[[0, 1, 4, 16, 48, -30, -8]] + 1e-5, np.inf]:
         *_, met = list(visits(searcher, np.full(size.max() + 1, limit + problem.saturated)))[-1]
         assert met[score < limit].all()
         spared += np.sum(~met & (deviance < limit))

@@ -29,7 +29,20 @@ from fastsubset._kernels.tree.layout import (
 from fastsubset._kernels.tree.states import decide, offer
 
 from .additive import UNDECIDED, is_promising, visit_additive, visit_covered
-from .layout import CLOSED, COVERS, FITTED, MINORANT, NO_ANCHOR, VOID, Anchors, Context, Quadratic, Spans, Tactics
+from .layout import (
+    CLOSED,
+    COVERS,
+    FITTED,
+    MINORANT,
+    NO_ANCHOR,
+    UNLIMITED,
+    VOID,
+    Anchors,
+    Context,
+    Quadratic,
+    Spans,
+    Tactics,
+)
 from .opening import is_walked, open_model
 from .plain import bound_from_anchor, refit
 from .quadratic import drop_columns, hand_down, model_at
@@ -83,7 +96,7 @@ def _is_penalised_out(context: Context, node: Node, model: Quadratic) -> bool:
     )
     enough, price = stakes(sample, node, context.limits)
     hoped = 2.0 * tactics.hope * context.unit * (node.head.size + sample.intercept)
-    if note.least + hoped < enough:
+    if note.least + hoped < enough or enough >= UNLIMITED**2:
         return False
     if note.least > note.first:
         refit(sample, newton, anchors, node, model, enough, tactics.settled * price, tactics)

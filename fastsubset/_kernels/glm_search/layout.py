@@ -13,6 +13,7 @@ from fastsubset._kernels.tree.layout import Columns, Hits, Limits, Reflections, 
 CLOSED, VOID, FITTED, MINORANT, COVERS = range(5)  # CLOSED: it has no columns yet. VOID: no matrix for them
 NO_ANCHOR = -1
 MOST_RELATIONS = 64
+UNLIMITED = 1e3  # a limit's length that stands for none, where a penalty can take a model past the null deviance
 BLOCK, BLOCKS = 64, 8  # rows whose ranges are found together, and how many such blocks are read at a time
 WORST_CONDITION = 1e8  # of a Hessian from which more than the plain bound is taken
 

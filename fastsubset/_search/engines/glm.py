@@ -121,10 +121,13 @@ class GlmWorker(StackWorker):
     def _wanted(self, models: Models, fits: Outcomes, thresholds: Thresholds) -> Models:
         return models
 
+    def _limits_of(self, thresholds: Thresholds) -> Limits:
+        return limits_of(thresholds, self._engine.problem.total)
+
     def _search(self, thresholds: Thresholds, seconds: float) -> Bools:
         """The models met that may be under the thresholds."""
         if self._limits is None or self._limits[0] is not thresholds:
-            self._limits = thresholds, limits_of(thresholds, self._engine.problem.total)
+            self._limits = thresholds, self._limits_of(thresholds)
         limits = self._limits[1]
         watched(partial(self._visit, limits, seconds), self._engine.packed.step_work)
         hits, self._tally["hits"] = self._tally["hits"], 0

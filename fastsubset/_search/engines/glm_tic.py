@@ -9,6 +9,8 @@ from fastsubset._core.problem import Bools, Floats, Models
 from fastsubset._fitting.glm import Outcomes
 from fastsubset._kernels.glm.families import is_canonical
 from fastsubset._kernels.glm.layout import GlmRows
+from fastsubset._kernels.glm_search.layout import UNLIMITED
+from fastsubset._kernels.tree.layout import Limits
 from fastsubset._search.goals.by_fit import BestBySize, Goal, Thresholds
 
 from .engine import Task
@@ -43,6 +45,10 @@ class _ScoredWorker(GlmWorker):
         return super()._search(
             Thresholds(on_deviance, np.full_like(thresholds.last, np.inf), thresholds.rival), seconds
         )
+
+    def _limits_of(self, thresholds: Thresholds) -> Limits:
+        limits, share = super()._limits_of(thresholds), thresholds.limit / self._engine.problem.total
+        return limits._replace(length=np.where(share > 1, np.sqrt(share.clip(1, UNLIMITED**2)), limits.length))
 
     def _wanted(self, models: Models, fits: Outcomes, thresholds: Thresholds) -> Models:
         scores = fits.deviance + self._engine.problem.saturated + 2 * fits.trace
