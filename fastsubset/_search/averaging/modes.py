@@ -7,7 +7,6 @@ import math
 import time
 from collections import deque
 from itertools import islice
-from typing import cast
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from fastsubset._fitting.packing import consequences, pack_terms
 from fastsubset._kernels.tree.layout import FREE, IN, OUT
 from fastsubset._search.best import engine_for, offer_forced
 from fastsubset._search.engines.engine import Task, Worker
-from fastsubset._search.engines.stack import StackWorker
 from fastsubset._search.goals.by_fit import BestByRules, Goal
 
 from .windows import ByRss, Window
@@ -123,11 +121,11 @@ def _work(worker: Worker, task: Task | None, goal: Goal, budget: float, end: flo
     """Search for at least one slice, and return the work done."""
     if task is not None:
         worker.load(task)
-    tally, spent = cast(StackWorker, worker)._tally, 0.0
+    spent = 0.0
     while worker.busy and (not spent or (spent < budget and time.monotonic() < end)):
         check()
-        before, models = float(tally["work"]), worker.advance(goal.thresholds, _SLICE / 1e9)
+        before, models = getattr(worker, "effort", 0.0), worker.advance(goal.thresholds, _SLICE / 1e9)
         if models is not None:
             goal.accept(models)
-        spent += float(tally["work"]) - before + _CALL
+        spent += getattr(worker, "effort", _SLICE) - before + _CALL  # one that fits θ keeps no count
     return spent

@@ -120,6 +120,13 @@ def test_sums_and_samples_of_each_family_and_constraint(family, options):
     np.testing.assert_allclose(sampled.table["weight"], expected.table["weight"], rtol=0.05)
 
 
+def test_a_theta_fitted_for_each_model():
+    (X, y), options = data("negative_binomial", p=5), {"criterion": "aic", "family": "negative_binomial"}
+    expected = listed(X, y, **options)
+    assert_same(fs.average(X, y, **options), expected)
+    assert_covers(fs.average(X, y, method="sample", tolerance=0.02, **options), expected.inclusion)
+
+
 def test_a_term_of_next_to_no_weight_keeps_its_conditional_average():
     X, y = data("poisson", 300, 19, strength=1.5)
     options = {"family": "poisson", "groups": {"wide": list(range(5, 19))}}

@@ -50,11 +50,8 @@ class ExactScorer:
         for term in np.flatnonzero(problem.free).tolist():
             settled, choices = consequences(terms, term, OUT if which[term] else IN)
             changed[term, settled] = choices
-        sound = (
-            problem.free
-            & changed[:, problem.forced].all(axis=1)
-            & ~np.any(changed[:, problem.clashes].all(axis=2), axis=1)
-        )
+        sound = problem.free & changed[:, problem.forced].all(axis=1)
+        sound &= ~(changed[:, problem.clashes[:, 0]] & changed[:, problem.clashes[:, 1]]).any(axis=1)
         sound &= (changed[:, problem.needs[:, 0]] <= changed[:, problem.needs[:, 1]]).all(axis=1)
         scores[sound] = self.score(changed[sound])[1]
         return scores
