@@ -188,7 +188,7 @@ def cross_validate(
             training, test = map(
                 partial(counted, rows if relearnt is None else replace(rows, X=relearnt)), (kept, held)
             )
-            trial, own = Trial(design, request, training), replicate.controls
+            trial, own = Trial(design, request, training, result._models.which), replicate.controls
             verdict = trial.by_criteria(criteria, own) if criteria else trial.by_size(sizes, own)
         except FastSubsetError as error:
             remedy = "Use more folds or other ones, so that each leaves enough of the data."

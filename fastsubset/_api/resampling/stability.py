@@ -150,7 +150,7 @@ def stability(
                 f"A resample has {distinct} distinct rows, which the {problem.columns} columns can fit exactly, so BIC "
                 "would favour a model that does. Set max_size."
             )
-        trial = Trial(design, request, counted(rows, counts))
+        trial = Trial(design, request, counted(rows, counts), result._models.which)
         return trial.by_criteria(criteria, replicate.controls), None
 
     shortcut = shortcut_for(design, request, rows, criteria, resamples, draw, lambda *_: None)

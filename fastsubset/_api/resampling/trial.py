@@ -35,7 +35,8 @@ class Verdict(NamedTuple):
 class Trial:
     """The caller's request, put to other rows with the same columns."""
 
-    def __init__(self, design: Design, request: Options, rows: Rows) -> None:
+    def __init__(self, design: Design, request: Options, rows: Rows, starts: Bools | None = None) -> None:
+        """`starts` are the models that won on all the rows."""
         family = request.distribution
         if rows.y[0] in family.ends and rows.y.min() == rows.y.max():
             raise DataError("The response is constant.")
@@ -46,12 +47,16 @@ class Trial:
             raise DataError("The response is constant.")
         problem = for_family(without_idle_forced(problem), family, thorough=True)
         self._problem, self._design, self._request, self._rows = problem, design, request, rows
+        self._starts = None
+        # A search that is cut short could end on a start, which has seen the held-out rows.
+        if starts is not None and family.needs_rows and request.time_limit is None:
+            self._starts = starts[~(starts[:, problem.clashes[:, 0]] & starts[:, problem.clashes[:, 1]]).any(axis=1)]
 
     def by_criteria(self, criteria: dict[str, BaseCriterion], controls: Controls) -> Verdict:
         problem, request = self._problem, self._request
         setting = setting_for(problem, self._design.encoder, request)
         if request.method == "exhaustive":
-            found, columns, interrupted = select_models(setting, criteria, 1, controls)
+            found, columns, interrupted = select_models(setting, criteria, 1, replace(controls, starts=self._starts))
             if interrupted:
                 raise KeyboardInterrupt
             best = {name: column.best for name, column in columns.items()}
@@ -65,6 +70,7 @@ class Trial:
 
     def by_size(self, sizes: Ints, controls: Controls) -> Verdict:
         """A size that these rows lack, for want of rows or of a rare level, takes the next size below it."""
+        controls = replace(controls, starts=self._starts)
         stop = size_range(self._problem, None, int(sizes[-1])).stop
         found = search_sizes(self._problem, range(min(int(sizes[0]), stop - 1), stop), self._request, controls)
         if sizes[0] and found.models.size.min(initial=sizes[0] + 1) > sizes[0]:

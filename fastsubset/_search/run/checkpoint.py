@@ -14,15 +14,15 @@ import numpy as np
 
 from fastsubset._core.errors import UsageError, warn
 from fastsubset._core.files import replace_file
-from fastsubset._core.problem import Models, States
+from fastsubset._core.problem import States
 from fastsubset._family.theta import EVERY_THETA, Stretch
 from fastsubset._kernels.tree.layout import FREE, IN, OUT
 from fastsubset._search.engines.engine import Engine, Task
 from fastsubset._search.goals.by_fit import Goal
 
 from .fingerprint import Subject, differences, fingerprint
+from .offering import offer_models
 from .revision import is_affected, with_present_sizes
-from .threads import SLICE
 
 FORMAT = "fastsubset checkpoint"
 VERSION = 2
@@ -138,7 +138,7 @@ class Checkpoint:
             gap = math.inf if state["gap"] is None else float(state["gap"])
         except (ValueError, TypeError, KeyError) as error:
             raise self._refusal("is damaged") from error
-        _refit(engine, self._goal, models)
+        offer_models(engine, self._goal, models)
         _log.info("Resumed from %s, with %d models and %d open tasks.", self._name, len(models), len(tasks))
         return Start(tasks, gap)
 
@@ -153,18 +153,6 @@ class Checkpoint:
 
     def _refusal(self, cause: str, remedy: str = "Delete it to start afresh, or name another file.") -> UsageError:
         return UsageError(f"The checkpoint {self._name!r} {cause}. It was left as it is. {remedy}")
-
-
-def _refit(engine: Engine, goal: Goal, models: list[Task]) -> None:
-    """Fit each model as a task with nothing left to decide, so that every RSS in the answer is this machine's."""
-    worker, batches = engine.worker(goal), []
-    for task in models:
-        worker.load(task)
-        while worker.busy:
-            if (batch := worker.advance(goal.thresholds, SLICE)) is not None:
-                batches.append(batch)
-    if batches:
-        goal.accept(Models.join(batches))
 
 
 def _stretch(low: float, high: float | None) -> Stretch:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from fastsubset._core.clock import deadline, is_first, limit, time_left
-from fastsubset._core.problem import Problem
+from fastsubset._core.problem import Bools, Problem
 from fastsubset._search.engines.engine import Engine, Task
 from fastsubset._search.goals.by_fit import Goal
 
@@ -18,6 +18,7 @@ from .cluster import Cluster
 from .cores import count_cores
 from .fingerprint import Subject
 from .jobs import ROUND
+from .offering import offer_starts
 from .progress import Progress
 from .stopping import Stoppable
 from .threads import Crew, Team
@@ -43,6 +44,7 @@ class Controls:
     executor: Any = None
     checkpoint: str | os.PathLike[str] | None = None
     subject: Subject | None = field(default=None, compare=False, repr=False)
+    starts: Bools | None = field(default=None, compare=False, repr=False)  # good models that meet the constraints
 
     def about(self, problem: Problem, capped: bool = False, **choices: Any) -> "Controls":
         """Say what is searched, so that a checkpoint can refuse any other search. Without this, none is saved.
@@ -162,6 +164,8 @@ class _Search:
             self._rounds.warn_if_long(self._status)
         if not team.done and (controls.executor is None or controls.time_limit is not None):  # a cut needs some answer
             team.run_alone(min(ALONE, time_left()), to_keep=self.checkpoint is not None)
+        if not team.done and controls.starts is not None:  # any sooner, their thresholds would mislead the warm start
+            offer_starts(self._engine, self._goal, controls.starts)
         if not team.done and controls.executor is not None:
             tasks = team.open_tasks()
             self.cluster = Cluster(controls.executor, self._engine, self._goal, controls.thread_count, tasks)
