@@ -27,6 +27,7 @@ from .design.recipe import Effect, Recipe, column_recipe
 from .design.sample import Dropped, RowOptions, Sample, read_sample, split_columns
 from .design.signs import read_signs
 from .design.terms import Constraints, TermPlan, build_terms
+from .reduce.grouped import reduce_design
 from .reduce.moments import Moments, State
 from .reduce.reduction import CONSTANT, EPS, Reduction, reduce_rows, unit_columns
 from .reduce.within import within_risk_sets
@@ -106,7 +107,7 @@ def _from_rows(
 
     pieces = layout.pieces(sample.predictors, effects, sample.kept)
     matrix = Matrix([*pieces, _target(sample, family, recipe.intercept)[:, None]], table.n, sample.kept)
-    reduction = reduce_rows(matrix, sample.total_weights, recipe.intercept)
+    reduction = reduce_design(matrix, sample.total_weights, recipe.intercept)
     problem = _problem(reduction, terms, encoder, _RowCounts(matrix.n, sample.n, sample.log_weights))
     problem = _constrained(problem, constraints, encoder, lambda: reduce_rows(matrix, sample.total_weights, True))
     if recipe.absorbed:

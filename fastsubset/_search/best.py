@@ -21,12 +21,14 @@ from .engines.linear import LinearEngine, node_work, with_ridge
 from .engines.profile import ProfileEngine
 from .engines.signed import under_signs
 from .engines.signed_linear import SignedLinearEngine
+from .forced import Removal, remove_forced
 from .found import offer_forced
 from .goals.by_fit import BestByRules, BestBySize, Goal
 from .heuristics.stepwise import offer_forward
 from .run.driver import Controls, Outcome, search
 from .sizes import refuse_hopeless
 
+_LEAST_LEFT = 1e-4  # of the total, by the forced columns; ties within less could be below the whole problem's rounding
 _SLOW_START = 2000  # columns from which the warm start's Gram matrix may take all of a short time limit
 
 
@@ -42,6 +44,12 @@ def best_by_size(problem: Problem, sizes: range, top: int, controls: Controls, r
     """The `top` models of each size, by size and then RSS. With a ridge, the RSS includes the penalty."""
     if not ridge and (found := settle_sizes(problem, sizes, top, controls)):
         return found
+    if not ridge and (removal := _removal(problem, sizes, controls)):
+        return _restored(removal, lambda: _every_size(removal.rest, removal.sizes(sizes), top, controls))
+    return _every_size(problem, sizes, top, controls, ridge)
+
+
+def _every_size(problem: Problem, sizes: range, top: int, controls: Controls, ridge: float = 0.0) -> Found:
     goal = BestBySize(problem, sizes, top)
     if ridge:
         try:
@@ -55,8 +63,32 @@ def best_by_size(problem: Problem, sizes: range, top: int, controls: Controls, r
 
 def best_by_rules(problem: Problem, sizes: range, top: int, rules: Sequence[Rule], controls: Controls) -> Found:
     """The `top` models of each rule, in the order of the first."""
-    found = settle_rules(problem, sizes, top, rules, controls)
-    return found or find(problem, sizes, BestByRules(problem, sizes, top, rules), controls)
+    if found := settle_rules(problem, sizes, top, rules, controls):
+        return found
+    if removal := _removal(problem, sizes, controls):
+        rest, fewer = removal.rest, removal.sizes(sizes)
+        goal = BestByRules(rest, fewer, top, [removal.rule(rule) for rule in rules])
+        return _restored(removal, lambda: find(rest, fewer, goal, controls))
+    return find(problem, sizes, BestByRules(problem, sizes, top, rules), controls)
+
+
+def _removal(problem: Problem, sizes: range, controls: Controls) -> Removal | None:
+    """A checkpoint's tasks are those of the whole problem."""
+    if not problem.forced.any() or isinstance(problem, GlmProblem) or controls.checkpoint is not None:
+        return None
+    removal = remove_forced(problem, sizes)
+    return removal if removal and removal.rest.total >= _LEAST_LEFT * problem.total else None
+
+
+def _restored(removal: Removal, search_rest: Callable[[], Found]) -> Found:
+    def whole(found: Found) -> Found:
+        gap = found.gap * (1 + removal.fixed / max(removal.rest.n, 1.0))  # the rest counts fewer rows
+        return found._replace(models=removal.restored(found.models), gap=gap)
+
+    try:
+        return whole(search_rest())
+    except Interrupted as stopped:
+        raise Interrupted(whole(stopped.found)) from None
 
 
 def find(problem: Problem, sizes: range, goal: Goal, controls: Controls, every_size: bool = False) -> Found:

@@ -112,7 +112,9 @@ def plan_layout(
         total += width
         if total > MAX_COLUMNS:
             widest = max(effects, key=lambda label: math.prod(map(layout.width, effects[label])))
-            check_columns(total, f"The widest term is {widest!r}. Exclude it, or merge some of its levels.")
+            check_columns(
+                total, f"The widest term is {widest!r}. Exclude it, merge some of its levels, or name it in `absorb`."
+            )
     return layout
 
 

@@ -114,3 +114,12 @@ def divided(matrix: Floats, divisors: Floats) -> Floats:
     for part in stripes(*matrix.shape):
         np.divide(matrix[part], divisors, out=result[part])
     return result
+
+
+def reflect_leading(matrix: Floats, count: int) -> Floats:
+    """A copy with the same cross-products, whose first `count` columns are triangular. It has at least so many rows."""
+    out = np.empty(matrix.shape, order="F")
+    reflectors, block, _ = lapack.dgeqrt(min(count, 32), matrix[:, :count])
+    out[:, :count] = np.triu(reflectors)
+    out[:, count:] = lapack.dgemqrt(reflectors, block, matrix[:, count:], trans="T")[0]
+    return out

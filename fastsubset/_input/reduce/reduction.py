@@ -39,6 +39,10 @@ class Reduction(NamedTuple):
         """From any matrix with the right cross-products, which is overwritten."""
         return cls(*_normalise(triangle(root) if len(root) else root), origin, drift, weight)
 
+    @classmethod
+    def from_triangle(cls, root: Floats, origin: Floats, drift: Floats, weight: float) -> "Reduction":
+        return cls(*_normalise(root), origin, drift, weight)
+
     def merge(self, other: "Reduction") -> "Reduction":
         """Both sets of rows, by the pairwise update of Chan, Golub and LeVeque (1983)."""
         if other.weight > self.weight:

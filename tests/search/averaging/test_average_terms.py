@@ -11,7 +11,7 @@ from oracles.linear import base, correlated
 from scipy.special import betaln
 
 import fastsubset as fs
-from fastsubset._search.averaging import projection
+from fastsubset._search import forced
 
 pytestmark = pytest.mark.filterwarnings("ignore:Redundant terms")
 
@@ -24,7 +24,7 @@ def assert_covers(mixed, expected):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_terms_that_lack_rank(seed, monkeypatch):
-    monkeypatch.setattr(projection, "FEWEST", 1 if seed % 2 else 99)
+    monkeypatch.setattr(forced, "FEWEST", 1 if seed % 2 else 99)
     formula, frame, options, sizes, oracle = deficient(seed)
     criterion = ["aic", "ebic", "gprior"][seed % 3]
     g = oracle.n if criterion == "gprior" else None
@@ -106,7 +106,7 @@ def test_an_exact_fit_beside_many_forced_columns(monkeypatch):
     X, y, e, _ = base(4, 40, 18)
     with pytest.warns(fs.FastSubsetWarning, match="exactly"):
         mixed = fs.average(X, y - e, include=list(range(2, 15)))
-    monkeypatch.setattr(projection, "FEWEST", 99)
+    monkeypatch.setattr(forced, "FEWEST", 99)
     with pytest.warns(fs.FastSubsetWarning, match="exactly"):
         plain = fs.average(X, y - e, include=list(range(2, 15)))
     np.testing.assert_allclose(mixed.inclusion, plain.inclusion, rtol=1e-4)
