@@ -18,9 +18,9 @@ from fastsubset._fitting.rank import fit_alone, fit_largest
 from .exploring import LineWalk, explore
 from .hybrid import SHARE, Hybrid, Truncation
 from .listing import is_listable, list_truncations
-from .quadratic import stand_in
+from .quadratic import doubt, stand_in
 from .rivals import Contest
-from .stretches import EVERYWHERE, NOWHERE
+from .stretches import EVERYWHERE, NOWHERE, grown
 from .tails import Simultaneous, log_pairs, radius
 
 BUDGET = 1e9  # of work, in the kernels' rough nanoseconds
@@ -91,6 +91,8 @@ def _truncate(contest: Contest, simultaneous: Simultaneous, time_limit: float | 
     else:
         with limit(time_limit):
             truncations = explore(contest, _walks(contest.t, simultaneous), BUDGET if time_limit is None else math.inf)
+    if blur := contest.doubt:
+        return [Truncation(grown(surely, -blur), grown(possibly, blur), done) for surely, possibly, done in truncations]
     # Only rounded data put an estimate right on an edge, where the inversion would give a short interval far from it.
     tied = Truncation(NOWHERE, EVERYWHERE, True)
     return [tied if (np.abs(one.possibly) < _ON_EDGE).any() else one for one in truncations]
@@ -119,14 +121,15 @@ def _simultaneous(chosen: Chosen, places: Ints, rank: int, df: float) -> Simulta
 
 
 def _contest(chosen: Chosen, variance: float, t: Floats) -> Contest | None:
-    problem = chosen.fit.problem
+    problem, blur = chosen.fit.problem, 0.0
     if chosen.rule is None or variance <= EXACT_FIT * problem.total:
         return None
     if family_of(problem).needs_rows:
         if chosen.largest is None or chosen.largest.separated:
             return None
         problem = stand_in(problem, chosen.largest, variance)
-    return Contest(problem, chosen.model, chosen.fit.basis, chosen.rule, chosen.sizes, math.sqrt(variance), t)
+        blur = doubt(chosen.fit.problem, problem, variance)
+    return Contest(problem, chosen.model, chosen.fit.basis, chosen.rule, chosen.sizes, math.sqrt(variance), t, blur)
 
 
 def _walks(t: Floats, simultaneous: Simultaneous) -> list[LineWalk]:

@@ -7,6 +7,14 @@ import numpy as np
 from fastsubset._core.problem import Problem
 from fastsubset._fitting.glm_fit import Kept
 
+_DOUBT = 0.25  # of an edge, in standard errors, at an information of 1
+
+
+def doubt(problem: Problem, quadratic: Problem, dispersion: float) -> float:
+    """By how many standard errors the stand-in may misplace an edge. It falls with the root of the events."""
+    information = float(np.median(quadratic.scales[:-1] ** 2)) * problem.weight_sum / dispersion
+    return _DOUBT / max(information, 1.0) ** 0.5
+
 
 def stand_in(problem: Problem, largest: Kept, dispersion: float) -> Problem:
     """Its RSS differ between models as the deviances do. Its caller's units are those of the problem's unit columns."""

@@ -32,6 +32,7 @@ class Contest:
     sizes: range
     sigma: float
     t: Floats  # per line: the estimate in standard errors
+    doubt: float = 0.0  # in standard errors: how far off an edge may be, if the problem is a stand-in
 
     @cached_property
     def vectors(self) -> Floats:

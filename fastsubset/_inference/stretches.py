@@ -24,6 +24,11 @@ def complement(stretches: Floats) -> Floats:
     return np.asarray(rows[rows[:, 0] < rows[:, 1]])
 
 
+def grown(stretches: Floats, margin: float) -> Floats:
+    """Each made longer at both ends, or shorter by a negative margin."""
+    return union(stretches + [-margin, margin])
+
+
 def onward(stretches: Floats, origin: float, side: int) -> Floats:
     """The part on one side of a point, 1 or -1, as distances from it."""
     rows = (stretches - origin)[::side, ::side] * side
