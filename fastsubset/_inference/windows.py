@@ -25,6 +25,7 @@ _SLICE = 0.002  # seconds' worth of work between looks at the budget
 _PER_SEARCH = 7e5
 _PER_STEP = 5e4
 _PER_MODEL = 2e3
+_PER_BASIS = 2e5  # of a model with aliased columns
 _PER_CONSTRAINT = 5e3
 _PER_PRODUCT = 0.15
 
@@ -118,8 +119,10 @@ class Scout:
             models.size >= self._contest.sizes.start
         )
         if fresh.any():
-            self._spend(6 * self._hit_work * int(fresh.sum()))
-            self._batches.append(self._contest.fit(models.take(fresh)))
+            models, problem = models.take(fresh), self._contest.problem
+            aliased = int(np.count_nonzero(models.which @ np.diff(problem.starts) > models.size))
+            self._spend(6 * self._hit_work * len(models.size) + aliased * (_PER_BASIS + problem.factor.size))
+            self._batches.append(self._contest.fit(models))
             self._known.update(keys)
 
     def _spend(self, work: float) -> None:

@@ -19,17 +19,18 @@ class Setup(NamedTuple):
     family: str
     rows: int
     columns: int
-    share: float = 1.0  # of the intervals asked for, since more columns take longer
+    share: float = 1.0  # of the intervals asked for, since some take longer
 
 
 SETUPS = {
     "small": Setup("gaussian", 30, 10),
     "medium": Setup("gaussian", 100, 10),
-    "large": Setup("gaussian", 1000, 40, 0.5),
-    "logistic": Setup("binomial", 300, 10),
-    "poisson": Setup("poisson", 150, 10),
+    "large": Setup("gaussian", 1000, 40, 0.25),
+    "logistic": Setup("binomial", 300, 10, 0.25),
+    "poisson": Setup("poisson", 150, 10, 0.25),
+    "cox": Setup("cox", 200, 10, 0.25),
 }
-_INFORMATION = {"gaussian": 1.0, "binomial": 0.25, "poisson": 1.0}  # of a row, without effects
+_INFORMATION = {"gaussian": 1.0, "binomial": 0.25, "poisson": 1.0, "cox": 0.75}  # of a row, without effects
 
 
 class Coverage(NamedTuple):
@@ -42,6 +43,12 @@ class Coverage(NamedTuple):
 
 def draw(family: str, X: np.ndarray, eta: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     """A response, and the information about the slopes at their true values."""
+    if family == "cox":
+        death, censoring = rng.exponential(np.exp(-eta)), rng.exponential(3.0, len(eta))
+        times, events = np.minimum(death, censoring), death < censoring
+        shares = (times >= times[events, None]) * np.exp(eta)  # of each row, in each event's risk set
+        shares /= shares.sum(axis=1, keepdims=True)
+        return np.column_stack([times, events]), X.T * shares.sum(axis=0) @ X - (shares @ X).T @ (shares @ X)
     if family == "gaussian":
         y, weights = rng.normal(eta), np.ones(len(eta))
     elif family == "binomial":

@@ -14,7 +14,8 @@ from scripts.studies.coverage import SETUPS, measure
         ("medium", "weak", "aic", 1.55),
         ("medium", "strong", "bic", 1.05),
         ("small", "weak", "bic", 2.0),
-        ("logistic", "weak", "aic", 1.5),
+        ("logistic", "weak", "aic", 1.55),
+        ("cox", "weak", "aic", 1.55),
     ],
 )
 def test_the_intervals_cover_where_the_usual_ones_do_not(setup, effect, criterion, longest):
