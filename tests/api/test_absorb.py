@@ -141,6 +141,23 @@ def test_averages(kind, criterion):
         assert_allclose(one.predict(frame, interval=interval), other.predict(frame, interval=interval), atol=1e-8)
 
 
+@pytest.mark.filterwarnings("ignore:In .* folds a held-out row")
+@pytest.mark.parametrize("kind", ["unbalanced", "singletons", "disconnected"])
+def test_cross_validation(kind):
+    for criterion in (None, ["aic", "bic"]):
+        one, other = both(fs.cross_validate, panel(kind), criterion, folds=4)
+        if criterion or kind != "singletons":  # there a fold's dummies take up less of the size
+            assert_allclose(one.errors, other.errors)
+            assert_allclose(one.predictions, other.predictions)
+
+
+def test_stability_and_simulation():
+    one, other = both(fs.stability, panel("singletons"), "aic", resamples=12)
+    assert one.which.equals(other.which[SLOPES])
+    one, other = both(fs.simulate, panel(), truth={"a": 1, "b": 0.2}, replicates=12)
+    assert_allclose(one.errors, other.errors)
+
+
 def test_subsets_compare_and_each():
     frame = panel()
     one, other = both(fs.subsets, frame)

@@ -196,6 +196,9 @@ def cross_validate(
                 f"The rows outside fold {replicate.number} cannot be searched. {error} {remedy}"
             ) from None
         strangers = average_new_levels(test.X, training, blocks)
+        if trial.effects is not None and test.levels is not None:
+            strangers += int(trial.effects.unlinked(test.levels).sum() + (~trial.effects.seen[test.levels]).sum())
+        test = trial.within(test)
         return verdict, judge(held, test, trial.predict, trial.held_out(test), strangers)
 
     def judge(held: Floats, test: Rows, predict: Predictor, errors: Floats, strangers: int) -> _Judged:

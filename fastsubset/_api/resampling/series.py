@@ -27,7 +27,6 @@ MAX_SEARCHES = 1_000_000
 _LEAST_SHARE = 0.1  # seconds that a search may take, however many share the limit
 _REFUSED = {
     "top": "keeps one winner from each search",
-    "absorb": "does not fit absorbed factors again",
     "checkpoint": "runs many searches, and cannot resume them",
 }
 

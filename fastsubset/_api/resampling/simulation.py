@@ -138,7 +138,7 @@ def simulate(
             raise Refusal(f"The data of replicate {replicate.number} cannot be drawn. {error}") from None
         trial = Trial(design, request, drawn)
         verdict = trial.by_criteria(criteria, replicate.controls)
-        return verdict, loss(new, trial.predict)
+        return verdict, loss(trial.within(new), trial.predict)
 
     def loss(new: Rows, predict: Predictor) -> Floats:
         return known.law.held_out(new, predict(new.X)) / len(new.y)

@@ -128,7 +128,7 @@ def stability(
     draws = max(round(problem.n * (share or 1.0)), 1)
     if share is not None and ((rows.frequencies % 1).any() or problem.n >= 1e9):
         raise UsageError("subsample needs whole frequencies, with a sum under 1e9. Leave it out, for the bootstrap.")
-    coefficients = int(setting.largest.size[0]) + problem.intercept
+    coefficients = problem.k(int(setting.largest.size[0]))
 
     series = Series(request, controls, problem, resamples, "resamples")
     try:

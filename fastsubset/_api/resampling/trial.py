@@ -15,6 +15,7 @@ from fastsubset._criteria import BaseCriterion
 from fastsubset._fitting.dispatch import for_family, predictors
 from fastsubset._fitting.rank import without_idle_forced
 from fastsubset._input import Design
+from fastsubset._input.absorption import absorb_rows
 from fastsubset._input.recounting import recount
 from fastsubset._input.reduce.within import within_risk_sets
 from fastsubset._results import rate
@@ -42,6 +43,9 @@ class Trial:
             raise DataError("The response is constant.")
         check()
         problem = replace(recount(design.problem, rows, rows.frequencies), rows=rows)
+        self.effects = None
+        if rows.levels is not None:
+            problem, self.effects = absorb_rows(problem, rows, design.encoder.absorbed)
         problem = within_risk_sets(problem, family)
         if not family.needs_rows and not problem.factor[:, -1].any():
             raise DataError("The response is constant.")
@@ -79,6 +83,10 @@ class Trial:
         if rows[0] < 0:
             raise _no_model(found, f"of size {sizes[0]} or less meets the constraints")
         return self._verdict(found, rows)
+
+    def within(self, rows: Rows) -> Rows:
+        """Other rows as the winners take them: with the effects of any absorbed factors in the offset."""
+        return rows if self.effects is None else self.effects.taken_from(rows)
 
     def predict(self, X: Floats) -> Floats:
         """Winners by rows: the linear predictor without the offset."""

@@ -60,7 +60,7 @@ def _by_groups(matrix: Matrix, place: int, given: Floats | None, centre: bool) -
     assert isinstance(factor, Coded)
     codes = factor.codes[slice(None) if matrix.kept is None else matrix.kept]
     weights, (lacking, count) = np.ones(matrix.n) if given is None else given, (factor.columns[0], factor.shape[1])
-    totals = np.bincount(codes, weights)
+    totals = np.asarray(np.bincount(codes, weights), np.float64)
     others = _Deviations(Matrix(pieces, len(factor.codes), matrix.kept), codes, len(totals))
     means = others.group_means(weights, totals)
     others.origin = (totals / totals.sum()) @ means * centre
