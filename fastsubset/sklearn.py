@@ -29,6 +29,10 @@ from fastsubset._criteria import name_criteria
 from fastsubset._family.base import Family
 from fastsubset._family.families import BINOMIAL, read_family
 from fastsubset._input.data.limits import check_columns
+from fastsubset._input.data.matrix import Matrix
+from fastsubset._input.data.table import read_table
+from fastsubset._input.design.recipe import column_recipe
+from fastsubset._input.design.sample import RowOptions, read_sample
 from fastsubset._input.features import complete_columns, has_labels, sparse_moments
 from fastsubset._stored import estimator_state, restored_estimator_state
 
@@ -89,11 +93,11 @@ class _BestSubset(BaseEstimator):
     def _labels(self) -> list[Hashable]:
         return list(getattr(self, "feature_names_in_", range(self.n_features_in_)))
 
-    def _validate(self, X: Any, y: Any, numeric: bool) -> tuple[Any, Any]:
+    def _validate(self, X: Any, y: Any, numeric: bool, timed: bool = False) -> tuple[Any, Any]:
         """Floats, dense or sparse, or the columns of a frame that has more than numbers."""
         if not has_labels(X):
-            return validate_data(self, X, y, y_numeric=numeric, ensure_min_samples=2, **_FLOATS)
-        y = validate_data(self, y=y, y_numeric=numeric)
+            return validate_data(self, X, y, y_numeric=numeric, multi_output=timed, ensure_min_samples=2, **_FLOATS)
+        y = validate_data(self, y=y, y_numeric=numeric, multi_output=timed)
         check_consistent_length(validate_data(self, X, skip_check_array=True), y)
         return complete_columns(X, self._labels), y
 
@@ -128,7 +132,10 @@ class _BestSubset(BaseEstimator):
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         self.model_ = self.result_.best()
         coef = self.model_.coef.to_dict()
-        intercept = coef.pop("Intercept") if self.fit_intercept else 0.0
+        if family.has_times:  # so that the risk is relative to a row of means
+            intercept = float(self.model_._fit.coefficients()[0])
+        else:
+            intercept = coef.pop("Intercept") if self.fit_intercept else 0.0
         columns = self._columns()
         self.support_: Bools = np.array([any(name in coef for name in names) for names in columns])
         return np.array([coef.get(name, 0.0) for names in columns for name in names]), intercept
@@ -229,13 +236,23 @@ class BestSubsetRegressor(RegressorMixin, _AnyFamily, _Predictor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         family = read_family(self.family, self.link)
-        self.coef_, self.intercept_ = self._search(*self._validate(X, y, numeric=True), sample_weight, family)
+        self.coef_, self.intercept_ = self._search(*self._validate(X, y, True, family.has_times), sample_weight, family)
         return self
 
     def predict(self, X: Any) -> Floats:
-        """The mean response."""
+        """The mean response, or a Cox model's relative risk."""
         link = self._link(X)
         return self.model_._origin.family.mean(link)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or for a Cox model the log partial likelihood of these rows, for each."""
+        link, encoder = self._link(X), self.model_._origin.encoder
+        if not encoder.family.has_times:
+            return float(super().score(X, y, sample_weight))
+        recipe, options = column_recipe(()), RowOptions(**self._weights(sample_weight, y))
+        sample = read_sample(read_table(link[:, None]), recipe, y, options, encoder.family, encoder.classes)
+        rows = sample.rows(Matrix([link[:, None]], len(link), sample.kept))
+        return float(encoder.family.held_out(rows, rows.X.T)[0] / (-2 * rows.weights @ rows.frequencies))
 
 
 class BestSubsetClassifier(ClassifierMixin, _Predictor):
@@ -293,7 +310,7 @@ class BestSubsetSelector(SelectorMixin, _AnyFamily):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         family = read_family(self.family, self.link)
-        self._search(*self._validate(X, y, numeric=not family.has_trials), sample_weight, family)
+        self._search(*self._validate(X, y, not family.has_trials, family.has_times), sample_weight, family)
         return self
 
     def transform(self, X: Any) -> Any:

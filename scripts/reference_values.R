@@ -1,6 +1,6 @@
 # Writes tests/reference/values: seeded tables, and what R's packages make of them and of the prostate data.
 # Run from the repository's root: Rscript scripts/reference_values.R
-needed <- c("BMA", "BMS", "jsonlite", "leaps", "MASS", "MuMIn", "sandwich")
+needed <- c("BMA", "BMS", "jsonlite", "leaps", "MASS", "MuMIn", "sandwich", "survival")
 absent <- Filter(function(name) !requireNamespace(name, quietly = TRUE), needed)
 if (length(absent)) stop("Install these R packages first: ", toString(absent), call. = FALSE)
 options(na.action = "na.fail") # which dredge requires
@@ -27,7 +27,7 @@ every_model <- function(fit, measure) {
   })))
 }
 
-for (part in c("tables", "linear", "criteria", "glm", "average", "families", "theta")) {
+for (part in c("tables", "linear", "criteria", "glm", "average", "families", "theta", "cox")) {
   source(sprintf("scripts/references/%s.R", part))
 }
 versions <- sapply(needed, function(name) format(packageVersion(name)))

@@ -46,13 +46,20 @@ class Cox(Poisson):
         whole[sets.order] = eta[sets.order] + sets.hazards(eta[sets.order]).by_row
         return whole
 
+    def held_out(self, rows: Rows, eta: Floats) -> Floats:
+        """-2 log L of these rows alone."""
+        if not rows.y.any():
+            return np.zeros(len(eta))
+        sets = RiskSets.of(rows)
+        return np.array([sets.loss((one + rows.offset)[sets.order]) for one in eta])
+
     def validation_error(
         self, training: Rows, test: Rows, predict: Callable[[Floats], Floats], thetas: Floats
     ) -> Floats:
         """What the test rows add to -2 log L of the training rows (Verweij and van Houwelingen, 1993)."""
         both = training.joined(test)
-        whole, part, eta = RiskSets.of(both), RiskSets.of(training), predict(both.X) + both.offset
-        return np.array([whole.loss(one[whole.order]) - part.loss(one[part.order]) for one in eta])
+        eta = predict(both.X)
+        return self.held_out(both, eta) - self.held_out(training, eta[:, : len(training.y)])
 
     def check_drawable(self) -> None:
         raise UsageError(

@@ -4,6 +4,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linprog
 from scipy.special import logsumexp
 
 
@@ -52,6 +53,13 @@ class Likelihood:
         X, at_risk = X[self.rows], self.risks > 0
         largest = at_risk[np.unique([stratum for stratum, _ in self.terms], return_index=True)[1]]
         return np.linalg.matrix_rank(np.vstack([X[rows] - X[rows][0] for rows in largest]), 1e-8) if X.size else 0
+
+    def separates(self, X):
+        """Whether some direction puts no event below a row at risk, and some event above one."""
+        X = X[self.rows]
+        dying, others = np.nonzero((self.deaths > 0).T @ (self.risks > 0))
+        leads = X[dying] - X[others]
+        return bool(X.size) and linprog(-leads.sum(axis=0), -leads, np.zeros(len(leads)), bounds=(-1, 1)).fun < -1e-6
 
     def fit(self, X):
         """By Newton's method. Where an estimate is infinite, the likelihood is near its limit."""

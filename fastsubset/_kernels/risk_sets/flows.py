@@ -98,7 +98,7 @@ def set_flows(sample: RiskRows, newton: Newton, odds: Pointer, least: float) -> 
         tied, q, keep = sample.draws[block] < sample.draws[block + 1], chance[first], rest[first]
         through[first] = flow = flow + sample.inflow[first]
         taken, left, bend = all_drawn(sample, block, q, keep) if tied else (0.0, 0.0, 0.0)
-        bar = least * (1.0 - newton.recalled[first] + RECALLED)
+        bar = least * (1.0 - newton.recalled[first] + RECALLED) * (flow + taken + left > 0.0)
         if flow * keep + left < bar:
             changed += keep > 0.0
             q, keep, taken, left, bend = 1.0, 0.0, taken + left, 0.0, 0.0

@@ -13,7 +13,7 @@ from fastsubset._kernels.glm_search.layout import Anchors, Quadratic, Spans, Tac
 from fastsubset._kernels.glm_search.minorant import expand, shortfall
 from fastsubset._kernels.glm_search.trace import penalised_bound
 from fastsubset._kernels.runtime.compile import inline, kernel
-from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, smaller, store, total, zeros
+from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, magnitude, smaller, store, total, zeros
 from fastsubset._kernels.runtime.memory import Pointer, at
 
 from .flows import TINY, drawn, set_flows, set_risks, sum_risks
@@ -22,7 +22,8 @@ from .layout import CHANCE, DECAY, EXPECTED, FALL, MOVE, ODDS, REST, RISK, THROU
 _NEGLIGIBLE = 1e-4  # of a typical row's deviance
 _FARTHEST = 1e10
 _GONE = 0.9999  # of a row's chance: if it can lose more, rounding could hide an overshoot
-_SPENT = 0.95  # as much as it may be expected to lose
+_SPENT = 0.75  # as much as it may be expected to lose
+_MISS = 0.3  # of the step to the centre: by so much it may miss
 
 
 @inline
@@ -130,6 +131,7 @@ def _expand(
         mass = whole = zeros(rise)
         for row in range(0, sample.stride, DOUBLES):
             fall = (load(spans.middle, row) - load(spans.low, row) + load(highest, row)) * (scale * growth)
+            fall += magnitude(load(spans.middle, row)) * _MISS
             own = _share_for(smaller(larger(fall, 0.0), _FARTHEST))
             store(newton.variance, row, own)
             mass, whole = mass + own * load(expected, row), whole + load(expected, row)
@@ -147,12 +149,15 @@ def _shortfall(sample: RiskRows, newton: Newton, spans: Spans, eta: Pointer, sha
     _thin(sample, newton, eta)
     _share_out(sample, newton, shares)
     _highest_means(sample, newton, spans.high, highest)
-    excess = faults = zeros(eta)
+    excess = faults = soft = firm = zeros(eta)
     for row in range(0, sample.stride, DOUBLES):
         share, mean = load(shares, row), load(expected, row)
         fall = larger(0.0, load(highest, row) - load(spans.low, row)) * below(0.0, mean)
         faults += 1.0 - below(share * fall, _GONE) + load(spans.high, row) * 0.0  # NaN if some range is not finite
         excess += mean * share * fall * fall * larger(0.0, share * _divergence(share * fall) - 1.0)
+        square = mean * load(spans.middle, row) * load(spans.middle, row)
+        soft, firm = soft + square * share, firm + square
+    spans.length[0] = (total(soft) + TINY) / (total(firm) + TINY)
     newton.progress[0].work += sample.stride
     return total(excess) if total(faults) == 0.0 and total(excess) >= 0.0 else math.inf
 
