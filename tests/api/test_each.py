@@ -135,6 +135,15 @@ def test_other_families():
     assert_same(fs.select_each("s + f ~ .", data, by="half", family="binomial", link="probit"), calls)
 
 
+def test_absorbed_factors():
+    X, Y = frame(responses=2)
+    X = X[TERMS[:4]].assign(person=np.arange(ROWS) % 7)
+    assert_same(fs.select_each(X, Y, absorb="person"), by_response(X, Y, absorb="person"), compiled=0)
+    data = X.assign(y=Y.y0, half=np.arange(ROWS) % 2)
+    calls = by_group(data, "half", lambda rows: fs.select("y ~ .", rows, absorb=["person"]))
+    assert_same(fs.select_each("y ~ .", data, by="half", absorb=["person"]), calls, compiled=0)
+
+
 def test_survival_times_are_one_response():
     X, Y = frame()
     data = X[TERMS[:3]].assign(time=Y.y0.rank(), dead=np.arange(ROWS) % 5 > 0, half=np.arange(ROWS) % 2)
