@@ -15,7 +15,8 @@ from oracles.linear import Oracle, assert_matches
 
 import fastsubset as fs
 from fastsubset._kernels.tree.layout import Strategy
-from fastsubset._search.averaging import chains, traces, walker
+from fastsubset._search.averaging import chains, scope, traces, walker
+from fastsubset._search.averaging.glm import walker as glm_walker
 from fastsubset._search.engines import linear
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastsubset.FastSubsetWarning")
@@ -123,6 +124,27 @@ def test_the_sampler(swept, monkeypatch):
     exact, mixed = fs.average(X, y, "aic"), fs.average(X, y, "aic", method="sample", tolerance=0.1, threads=1)
     assert mixed.method == "sample"
     assert ((mixed.inclusion - exact.inclusion).abs() <= 5 * mixed.mc_error + 1e-3).all()
+
+
+@pytest.mark.parametrize("method", ["exhaustive", "sample"])
+def test_sums_and_samples_of_logistic_models(method, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((32, 3))
+    y = respond(rng, "binomial", X[:, 0])
+    listed = fs.average(X, y, "aic", family="binomial")
+    settings = {
+        scope: {"LISTED": 0},
+        chains: {"LEAST_DRAWS": 4, "_SETTLING": 1, "_BURN_IN": 0, "_HEATING": (), "_APART": 9},
+        traces: {"LEAST_DRAWS": 4, "RHAT": 9},
+        glm_walker: {"_TRIAL_PATH": 4, "_TRIAL_STEPS": 4, "_LEAST_PATH": 1},
+    }
+    for module, values in settings.items():
+        for name, value in values.items():
+            monkeypatch.setattr(module, name, value)
+    mixed = fs.average(X, y, "aic", family="binomial", method=method, top=1, tolerance=0.2, threads=1)
+    assert mixed.method == method
+    assert ((mixed.inclusion - listed.inclusion).abs() <= 5 * mixed.mc_error + 1e-9).all()
+    np.testing.assert_allclose(mixed.se, listed.se, rtol=1e-6 if mixed.exact else 0.3)
 
 
 def test_all_of_these_as_plain_python():
