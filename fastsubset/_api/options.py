@@ -14,6 +14,8 @@ from fastsubset._core.clock import OutOfTime, is_running, limit
 from fastsubset._core.errors import UsageError
 from fastsubset._family.base import Family
 from fastsubset._family.families import implied_family, read_family
+from fastsubset._input import Moments
+from fastsubset._input.design.absorbed import with_factors
 from fastsubset._search import Controls
 
 MAX_TOP = 10_000
@@ -28,7 +30,7 @@ class Options:
     """Keyword options:
 
     include, exclude    terms that every model holds, or that none does
-    absorb              columns of labels whose fixed effects every model holds, and no table lists
+    absorb              factors whose fixed effects every model holds, and no table lists: column labels, or values
     groups              name -> columns that enter and leave together
     exclusive           sets of terms; a model holds at most one of each set
     hierarchy           whether an interaction needs its margins
@@ -179,6 +181,15 @@ def read_options(given: Mapping[str, Any]) -> Options:
     return options
 
 
+def _naming_absorbed(call: inspect.BoundArguments) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The call with any values in `absorb` moved into its data, so that every later step knows them as columns."""
+    given, (first, second, *_) = call.arguments, call.signature.parameters
+    place = second if isinstance(given[first], str) else first
+    if not (given.get(place) is None or isinstance(given[place], Moments) or callable(given[place])):
+        given[place], given["options"]["absorb"] = with_factors(given[place], given["options"]["absorb"])
+    return call.args, call.kwargs
+
+
 def takes_options(function: Function) -> Function:
     """Run the function on the clock, and spell out its `**options` for help() and for completion."""
 
@@ -189,6 +200,8 @@ def takes_options(function: Function) -> Function:
             implied := implied_family(arguments[0] if arguments else options.get("X"))
         ):
             options["family"] = implied
+        if options.get("absorb") is not None:
+            arguments, options = _naming_absorbed(signature.bind(*arguments, **options))
         try:
             with limit(None if seconds is None else _seconds("time_limit", seconds)):
                 return function(*arguments, **options)

@@ -7,12 +7,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack, solve_triangular
 
 from fastsubset._core.problem import Bools, Floats, Ints, Models, Problem
+from fastsubset._input.reduce.blocked import clear_below
 
 from .rank import independent_columns
 
 _BATCH_CELLS = 1 << 20
+_LARGE = 100  # columns, from which it pays to use that the factor is already triangular
 _ESTIMABLE = 1e-5  # how far, relatively, a new row may stray from a dependency among the columns
 
 
@@ -69,7 +72,8 @@ class LinearFit(Fit):
 
     @cached_property
     def inverse(self) -> Floats:
-        return np.asarray(np.linalg.inv(self.triangle), dtype=np.float64)
+        large = len(self.basis) > _LARGE
+        return np.asarray(lapack.dtrtri(self.triangle)[0] if large else np.linalg.inv(self.triangle), dtype=np.float64)
 
     def rss(self) -> float:
         residual = self.problem.factor[:, -1] - self.problem.factor[:, self.basis] @ self.beta
@@ -101,6 +105,10 @@ def fit_linear(problem: Problem, which: Bools, size: int, ridge: float) -> Linea
     stacked = problem.factor[:, np.append(basis, -1)]
     if ridge:
         stacked = np.vstack([stacked, np.sqrt(ridge) * np.eye(rank, rank + 1)])
+    elif rank > _LARGE:
+        clear_below(stacked, np.minimum(basis + 1, len(stacked)))
+        triangle = stacked[:rank, :rank]
+        return LinearFit(problem, held, basis, triangle, solve_triangular(triangle, stacked[:rank, rank]))
     return LinearFit(problem, held, basis, *regress(stacked))
 
 

@@ -10,17 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from fastsubset._core.clock import OutOfTime, check, limit, panels, time_left
+from fastsubset._core.clock import OutOfTime, limit, panels, time_left
 from fastsubset._core.problem import NOISE_FACTOR, RSS_FLOOR, Bools, Floats, Ints, Models, Problem
 from fastsubset._criteria import Rule
 from fastsubset._criteria.base import Surcharge
 from fastsubset._fitting.packing import root_state
 from fastsubset._fitting.rank import dependent_within, independent_columns, refuse_idle_forced
-from fastsubset._input.reduce.blocked import reflect_leading, triangle
+from fastsubset._input.reduce.blocked import clear_below, triangle
 from fastsubset._kernels.tree.layout import OUT
 
 FEWEST = 12  # forced columns that are worth taking out
-_PANEL = 32
 
 
 class ForcedFit(NamedTuple):
@@ -119,7 +118,7 @@ def _remove(problem: Problem, taken: Bools, kept: Bools) -> tuple[ForcedFit, Pro
     for part in panels(len(order), 100.0 * rows):
         matrix[:rows, part] = problem.factor[:, order[part]]
     matrix[rows, -1] = RSS_FLOOR**0.5  # a row of its own keeps the floor on RSS where the whole problem has it
-    _clear_below(matrix, np.minimum(basis + 1, rows))
+    clear_below(matrix, np.minimum(basis + 1, rows))
     root, strip = np.array(matrix[:fixed, :fixed], order="F"), matrix[:fixed, fixed:]
     slopes, factor = np.empty((fixed, len(others) + 1)), triangle(np.array(matrix[fixed:, fixed:], order="F"))
     lengths, zero = np.empty(len(others) + 1), np.append(problem.noise[others], 0.0)
@@ -145,12 +144,3 @@ def _remove(problem: Problem, taken: Bools, kept: Bools) -> tuple[ForcedFit, Pro
         scales=problem.scales[order[fixed:]] * lengths,
     )
     return ForcedFit(basis, others, root, slopes, lengths), rest
-
-
-def _clear_below(matrix: Floats, heights: Ints) -> None:
-    """Make the leading columns triangular. They end at these rising heights, so few rows take part at a time."""
-    for start in range(0, len(heights), _PANEL):
-        check()
-        own = heights[start : start + _PANEL]
-        if own[-1] > start + len(own):
-            matrix[start : own[-1], start:] = reflect_leading(matrix[start : own[-1], start:], len(own))

@@ -107,6 +107,27 @@ def test_options(options):
     assert_allclose(own.tests[["statistic", "p"]], theirs.tests[["statistic", "p"]], rtol=1e-6)
 
 
+def test_factors_as_values():
+    frame = panel().set_axis(range(300, 150, -1))
+    X, y, person, year = frame[SLOPES], frame["y"], frame["person"].factorize()[0], frame["year"].to_numpy(int)
+    expected = fs.select(frame, "y", absorb=FACTORS).best().predict(frame)
+    for given in (frame[FACTORS], [frame["person"], frame["year"]], dict(frame[FACTORS])):
+        assert_allclose(fs.select(X, y, absorb=given).best().predict(frame), expected)
+        assert_allclose(fs.select("y ~ .", frame, absorb=given).best().predict(frame), expected)
+    assert list(X) == SLOPES
+    new = np.column_stack([X, person, year])
+    for given in ([person, year], new[:, 5:], (person.tolist(), year.tolist())):
+        assert_allclose(fs.select(X=X.to_numpy(), y=y.to_numpy(), absorb=given).best().predict(new), expected)
+    errors = fs.cross_validate(X.assign(year=year), y, folds=3, absorb="year").errors
+    for data in (X, X.to_numpy()):
+        assert_allclose(fs.cross_validate(data, y, folds=3, absorb=year).errors, errors)
+    halves = (
+        fs.select_each(X.to_numpy(), y, by=person % 2, absorb=year),
+        fs.select_each(new[:, [0, 1, 2, 3, 4, 6]], y, by=person % 2, absorb=5),
+    )
+    assert_allclose(*(each.table["bic"] for each in halves))
+
+
 def test_missing_values():
     frame = panel()
     frame.loc[3, "person"], frame.loc[5, "a"], frame.loc[frame["person"] == "p04", "y"] = None, np.nan, np.nan
@@ -240,7 +261,8 @@ def test_unlinked_levels_warn():
         ({"family": "gamma"}, "for least squares"),
         ({"absorb": "persn"}, "not a column"),
         ({"absorb": "y"}, "The response 'y' is in"),
-        ({"absorb": np.arange(150) % 3}, "not their values"),
+        ({"absorb": np.arange(149) % 3}, "has 149 rows"),
+        ({"absorb": pd.Series(np.arange(150) % 3, name="year")}, "differ from that column"),
         ({"absorb": "a"}, "different label in every row"),
     ],
 )

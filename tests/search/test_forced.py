@@ -71,6 +71,16 @@ def test_the_search_without_the_forced_columns_is_brute_force(levels, place, mon
     assert len(removed) == 2
 
 
+@pytest.mark.parametrize("place", [0, 4, 7])
+def test_the_coefficients_of_a_large_factor(place):
+    frame = panel(place, 140, place)
+    model = fs.select(frame, "y", include="person").best()
+    X = pd.get_dummies(frame[list(model.terms)], drop_first=True, prefix_sep="[T.").astype(float).assign(Intercept=1.0)
+    X = X.rename(columns=lambda name: name + "]" * ("[" in name))[model.coef.index].to_numpy()
+    assert_allclose(model.coef, np.linalg.lstsq(X, frame["y"])[0], rtol=1e-7)
+    assert_allclose(model.se, model.sigma * np.linalg.norm(np.linalg.pinv(X), axis=1))
+
+
 def test_penalties_on_terms_and_limits_on_size(monkeypatch):
     frame, criteria = panel(5, 40, 2), ["ebic", fs.BIC("beta-binomial"), "cp"]
     tables = []

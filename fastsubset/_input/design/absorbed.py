@@ -1,6 +1,6 @@
 """The factors in `absorb`: their levels in any rows, and what they explain of each column there."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import replace
 from itertools import combinations
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,7 +11,7 @@ from fastsubset._core.errors import UsageError
 from fastsubset._core.problem import Bools, Floats, Ints, Rows
 from fastsubset._family.base import Family
 from fastsubset._input.data.messages import cite, unknown
-from fastsubset._input.data.table import Table
+from fastsubset._input.data.table import Table, read_table
 from fastsubset._input.data.values import Categories, categorise, is_from, to_series
 
 from .factors import Factor
@@ -66,17 +66,52 @@ class LevelEffects(NamedTuple):
         return self.leverages.at(np.maximum(levels, 0))
 
 
+def with_factors(data: Any, given: Any) -> tuple[Any, Any]:
+    """The data and the option, where factors that were given as values have become the data's last columns."""
+    table = read_table(data)
+    if not (columns := _given_values(given, table)):
+        return data, given
+    added, labels = {}, []
+    for place, (name, values) in enumerate(columns):
+        table.check_aligned(values, len(values), "`absorb`")
+        label = name if table.named else len(table.labels) + place
+        label = f"absorbed{place + 1}" if label is None or label in labels else label
+        if label not in table.positions:
+            added[label] = values if is_from(values, "pandas", "Series") else to_series(values).array
+        elif not to_series(values).equals(to_series(table.raw(label))):
+            raise UsageError(f"`absorb` has values named {cite(label)} that differ from that column. Rename them.")
+        labels.append(label)
+    if is_from(data, "pandas", "DataFrame"):
+        data = data.copy(deep=False)
+    else:
+        data = {label: table.raw(label) for label in table.labels}
+    for label, values in added.items():
+        data[label] = values
+    return data, labels
+
+
+def _given_values(given: Any, table: Table) -> list[tuple[Hashable, Any]]:
+    """Each factor's name, if it has one, and its values. There are none if the option holds labels."""
+    if isinstance(given, list | tuple) and given and all(np.ndim(one) == 1 and len(one) == table.n for one in given):
+        return [(getattr(one, "name", None) or None, one) for one in given]
+    if isinstance(given, Mapping) or len(getattr(given, "shape", ())) > 1:
+        own = read_table(given)
+        return [(label if own.named else None, own.raw(label)) for label in own.labels]
+    if isinstance(given, str) or not isinstance(given, Collection):
+        return []
+    is_values = len(given) == table.n or len(given) > len(table.labels)
+    if is_values and len(given) <= len(table.labels):  # there are no more rows than columns
+        is_values = len(table.positions.keys() & set(given)) < len(given)
+    return [(getattr(given, "name", None) or None, given)] if is_values else []
+
+
 def absorbed_labels(given: Any, table: Table) -> tuple[Hashable, ...]:
     """The columns that the option names."""
     if given is None:
         return ()
     labels = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
     strangers = [label for label in labels if not isinstance(label, Hashable) or label not in table.positions]
-    if np.ndim(given) > 1 or (len(labels) == table.n and (strangers or len(set(labels)) < len(labels))):
-        raise UsageError(
-            "`absorb` takes the labels of columns, or their positions in an array, and not their values. "
-            "Add the factors to the data as columns, and name those."
-        )
+    strangers += [label for label in labels if isinstance(label, bool)]
     if strangers:
         raise unknown(strangers[0], table.labels, f"`absorb` names {cite(strangers[0])}, which is not a column.")
     return tuple(table.labels[table.positions[label]] for label in dict.fromkeys(labels))

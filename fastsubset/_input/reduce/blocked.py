@@ -6,12 +6,13 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from fastsubset._core.clock import PANEL, check, panels, stripes
-from fastsubset._core.problem import Floats
+from fastsubset._core.problem import Floats, Ints
 
 TILE = 384  # columns
 REFLECTORS = 128  # that are applied together
 _BLOCK_CELLS = 1 << 17  # a block of rows stays in the cache
 _ASPECT = 8  # and is at least so many times as tall as it is wide
+_STEP = 32  # columns of a staircase that are cleared at a time
 
 
 def triangle(matrix: Floats) -> Floats:
@@ -123,3 +124,12 @@ def reflect_leading(matrix: Floats, count: int) -> Floats:
     out[:, :count] = np.triu(reflectors)
     out[:, count:] = lapack.dgemqrt(reflectors, block, matrix[:, count:], trans="T")[0]
     return out
+
+
+def clear_below(matrix: Floats, heights: Ints) -> None:
+    """Make the leading columns triangular. They end at these rising heights, so few rows take part at a time."""
+    for start in range(0, len(heights), _STEP):
+        check()
+        own = heights[start : start + _STEP]
+        if own[-1] > start + len(own):
+            matrix[start : own[-1], start:] = reflect_leading(matrix[start : own[-1], start:], len(own))
