@@ -123,6 +123,7 @@ class _BestSubset(BaseEstimator):
             criterion=criterion,
             family=family,
             intercept=self.fit_intercept,
+            absorb=getattr(self, "absorb", None),
             threads=_share_of_cores() if self.threads is None else self.threads,
             progress=False,
             **{name: getattr(self, name) for name in _PASSED_ON},
@@ -135,9 +136,9 @@ class _BestSubset(BaseEstimator):
         if family.has_times:  # so that the risk is relative to a row of means
             intercept = float(self.model_._fit.coefficients()[0])
         else:
-            intercept = coef.pop("Intercept") if self.fit_intercept else 0.0
-        columns = self._columns()
-        self.support_: Bools = np.array([any(name in coef for name in names) for names in columns])
+            intercept = coef.pop("Intercept") if self.model_._origin.problem.intercept else 0.0
+        columns, held = self._columns(), {*coef, *self.model_._origin.encoder.absorbed}
+        self.support_: Bools = np.array([any(name in held for name in names) for names in columns])
         return np.array([coef.get(name, 0.0) for names in columns for name in names]), intercept
 
     def _columns(self) -> list[list[Hashable]]:
@@ -172,6 +173,7 @@ class _AnyFamily(_BestSubset):
         max_size: int | None = None,
         include: Any = None,
         exclude: Any = None,
+        absorb: Any = None,
         groups: Mapping[Any, Any] | None = None,
         exclusive: Any = None,
         requires: Mapping[Any, Any] | None = None,
@@ -202,6 +204,7 @@ class _AnyFamily(_BestSubset):
             time_limit=time_limit,
         )
         self.family = family
+        self.absorb = absorb
 
 
 class _Predictor(_BestSubset):
@@ -213,7 +216,7 @@ class _Predictor(_BestSubset):
 
     def _link(self, X: Any) -> Floats:
         check_is_fitted(self, "model_")
-        factors = self.model_._origin.encoder.layout.factors
+        factors = self.model_._origin.encoder.layout.factors | self.model_._origin.encoder.absorbed
         if not (factors or has_labels(X)):
             return validate_data(self, X, reset=False, **_FLOATS) @ self.coef_.ravel() + self.intercept_
         X = validate_data(self, X, reset=False, skip_check_array=has_labels(X), dtype=None)

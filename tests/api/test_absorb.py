@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 import fastsubset as fs
 from fastsubset._cli import main
 from fastsubset._input.reduce import dummies
+from fastsubset.sklearn import BestSubsetRegressor, BestSubsetSelector
 
 FACTORS = ["person", "year"]
 SLOPES = ["a", "b", "c", "d", "e"]
@@ -329,3 +330,12 @@ def test_lag_stays_within_its_group(call, steps, keys):
     one = fs.subsets(f"y ~ {call}", frame, absorb="year").best(size=1)
     other = fs.subsets("y ~ a", frame.assign(a=lagged), absorb="year").best(size=1)
     assert_allclose(one.predict(frame), other.predict(frame.assign(a=lagged)))
+
+
+def test_estimators():
+    frame = panel()
+    X, model = frame.drop(columns="y"), fs.select(frame, "y", absorb=FACTORS).best()
+    assert_allclose(BestSubsetRegressor(absorb=FACTORS).fit(X, frame["y"]).predict(X), model.predict(frame))
+    assert list(BestSubsetSelector(absorb=FACTORS).fit(X, frame["y"]).transform(X)) == [*model.terms, *FACTORS]
+    array = np.column_stack([frame[SLOPES], frame["person"].factorize()[0], frame["year"].astype(int)])
+    assert_allclose(BestSubsetRegressor(absorb=[5, 6]).fit(array, frame["y"]).predict(array), model.predict(frame))
