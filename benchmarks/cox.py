@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import fastsubset as fs
-from benchmarks.glm import show, timed
+from benchmarks.glm import timed
 from benchmarks.problems import Data
 
 # Rows, terms, criterion, and the seconds within which it should be proved.
@@ -56,10 +56,14 @@ def main() -> None:
     count = window().count  # this also compiles
     seconds = min(timeit.repeat(window, number=1, repeat=3))
     print(f"Occam window of 500x24: {seconds:.4f} s for {count} models (target 0.2 s); {bic_surv(data)}", flush=True)
+    options = {"family": "cox", "threads": args.threads, "time_limit": 30}
     for n, p, criterion, target in SEARCHES:
         for tied in (False, True):
-            seconds, found = timed(generate(n, p, args.correlation, tied), criterion, "cox", 30, args.threads)
-            show(f"{n}x{p}{' tied' * tied}", seconds, found, f"target {target} s" if target else "")
+            seconds, found = timed(generate(n, p, args.correlation, tied), criterion, **options)
+            name, status = f"{n}x{p}{' tied' * tied}", "proved" if found.proven else f"gap {found.gap:.3g}"
+            print(
+                f"{name:15} {criterion} {seconds:9.4f} s  {status:9}", f"target {target} s" * bool(target), flush=True
+            )
 
 
 if __name__ == "__main__":

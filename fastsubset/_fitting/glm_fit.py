@@ -37,7 +37,8 @@ class Kept(NamedTuple):
 Book = Mapping[bytes, Kept]  # by the bytes of a model's `which`
 
 
-def keep_fits(problem: GlmProblem, models: Models) -> Book:
+def keep_fits(problem: GlmProblem, models: Models, earlier: int = 0) -> Book:
+    """`earlier` is how many the result has kept already."""
     return {
         models.which[row].tobytes(): Kept(
             columns,
@@ -48,7 +49,7 @@ def keep_fits(problem: GlmProblem, models: Models) -> Book:
             float(models.deviance[row]),
             float(dispersion),
             float(theta),
-            baseline(problem, row, columns, coef),
+            baseline(problem, earlier + row, columns, coef),
         )
         for part in fits_of(problem, models)
         for row, columns, coef, root, trace, separated, dispersion, theta in zip(*part, strict=True)

@@ -101,7 +101,8 @@ def _keep_drawn(problem: GlmProblem, drawn: Drawn, book: dict[bytes, Kept], time
     with overtime():
         while done < len(order) and not (timed and done and _is_late()):
             began = time.monotonic()
-            book.update(keep_fits(problem, models.take(order[done : done + batch])))
+            for key, kept in keep_fits(problem, models.take(order[done : done + batch]), len(book)).items():
+                book.setdefault(key, kept)
             done, batch = done + batch, batch * (1 + (time.monotonic() - began < _BATCH_TIME))
     if done >= len(order):
         return drawn
