@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastsubset._core.clock import check
 from fastsubset._core.problem import NOISE_FACTOR, Absorbed, Floats, Ints, Problem, Rows
 
 from .data.matrix import Matrix
@@ -13,8 +12,6 @@ from .design.factors import Factor
 from .design.recipe import Variable
 from .reduce.reduction import EPS, reduce_rows
 
-_BLOCK_CELLS = 1 << 17
-
 
 def absorb_factors(
     problem: Problem, matrix: Matrix, weights: Floats | None, levels: Ints, starts: Ints
@@ -22,12 +19,9 @@ def absorb_factors(
     """`problem` is that of the `matrix` [X y]. A column that the factors explain becomes 0, and so may the response."""
     from .reduce.dummies import Dummies
 
-    dummies, values = (
-        Dummies(levels, starts, np.ones(matrix.n) if weights is None else weights),
-        _units(problem, matrix),
-    )
-    effects = dummies.take_out(values)
-    factor, lengths, *_ = reduce_rows(Matrix([values], matrix.n), weights, centre=False)
+    dummies = Dummies(levels, starts, np.ones(matrix.n) if weights is None else weights)
+    rest = dummies.take_out(_Units(problem, matrix))
+    (factor, lengths, *_), effects = reduce_rows(Matrix([rest], matrix.n), weights, centre=False), rest.effects
 
     own = np.append(
         problem.noise, EPS * np.hypot(1.0, problem.means[-1] * problem.weight_sum**0.5 / problem.scales[-1])
@@ -58,14 +52,17 @@ def absorb_rows(problem: Problem, rows: Rows, factors: dict[Variable, Factor]) -
     return absorb_factors(problem, matrix, rows.weights * rows.frequencies, rows.levels, level_starts(factors))
 
 
-def _units(problem: Problem, matrix: Matrix) -> Floats:
-    """A copy of the columns, centred and scaled as the problem has them."""
-    values, step = np.empty((matrix.n, matrix.width)), _BLOCK_CELLS // matrix.width + 1
-    scales = np.where(problem.factor.any(axis=0), problem.scales, np.inf)
-    for start in range(0, matrix.n, step):
-        check()
-        block = values[start : start + step]
-        matrix.fill(slice(start, start + step), block)
-        block -= problem.means
-        block /= scales
-    return values
+class _Units:
+    """The columns, centred and scaled as the problem has them, as a piece of a matrix."""
+
+    def __init__(self, problem: Problem, matrix: Matrix) -> None:
+        self._matrix, self._means = matrix, problem.means
+        self._scales = np.where(problem.factor.any(axis=0), problem.scales, np.inf)
+        self.shape: tuple[int, ...] = (matrix.n, matrix.width)
+
+    def __getitem__(self, rows: slice) -> Floats:
+        block = np.empty((rows.stop - rows.start, self._matrix.width), order=self._matrix.order)
+        self._matrix.fill(rows, block)
+        block -= self._means
+        block /= self._scales
+        return block

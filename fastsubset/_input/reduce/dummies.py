@@ -15,11 +15,12 @@ from scipy.sparse.csgraph import connected_components
 from fastsubset._core.clock import check, panels
 from fastsubset._core.errors import DataError
 from fastsubset._core.problem import Floats, Ints
+from fastsubset._input.data.matrix import Piece
 
 from .blocked import cholesky
 
 FEW_LEVELS = 2000  # a Schur complement up to this order is factored
-_BLOCK_CELLS = 1 << 19
+_BLOCK_CELLS, _CACHED_CELLS = 1 << 21, 1 << 17
 _PASSES = 8
 _SETTLED = 1e-8  # after a correction this short, what is left to correct is rounding
 _GAIN, _CLOSE = 1e-9, 1e-14  # conjugate gradients stop at this share of their first residual, or of a unit column
@@ -47,12 +48,32 @@ class Leverages(NamedTuple):
         return values
 
 
+class Residuals:
+    """What the effects of each row's levels leave of some columns, as a piece of a matrix."""
+
+    def __init__(self, columns: Piece, levels: Ints, effects: Floats) -> None:
+        self.columns, self.levels, self.effects = columns, levels, effects
+        self.shape = columns.shape
+
+    def __getitem__(self, rows: slice) -> Floats:
+        start, stop, _ = rows.indices(len(self.levels))
+        out, step = np.empty((stop - start, self.shape[1])), _CACHED_CELLS // self.shape[1] + 1
+        for first in range(start, stop, step):
+            check()
+            some = slice(first, min(first + step, stop))
+            block = out[first - start : some.stop - start]
+            block[:] = self.columns[some]
+            for own in self.levels[some].T:
+                block -= self.effects.take(own, axis=0)
+        return out
+
+
 class Dummies:
     """`levels` has a column for each factor, numbered from its entry of `starts`. A level may have no rows."""
 
     def __init__(self, levels: Ints, starts: Ints, weights: Floats) -> None:
         count, factors = int(starts[-1]), range(levels.shape[1])
-        self._levels, self._weighted = levels, _indicators(levels, count, weights).T
+        self._levels, self._row_weights = levels, weights
         self.weights = sum((np.bincount(own, weights, count) for own in levels.T), np.zeros(count))
         seen = self.weights > 0
         owner = np.repeat(factors, np.diff(starts))
@@ -94,19 +115,19 @@ class Dummies:
         shares = self._shares.data, self._shares.indices, self._shares.indptr
         return Leverages(self._main, self._inverse, shares, self._solved, self._root)
 
-    def take_out(self, values: Floats) -> Floats:
-        """Overwrite columns of at most unit weighted length with their residuals. Returns the effects of each level."""
-        effects, step = np.zeros((len(self.weights), values.shape[1])), _BLOCK_CELLS // values.shape[1] + 1
+    def take_out(self, columns: Piece) -> Residuals:
+        """From columns of at most unit weighted length. Each pass corrects what rounding left of the one before."""
+        rest = Residuals(columns, self._levels, np.zeros((len(self.weights), columns.shape[1])))
+        step = max(_BLOCK_CELLS // columns.shape[1], len(self.weights))
         for _ in range(_PASSES):
-            check()
-            sums = self._weighted @ values
+            sums = np.zeros_like(rest.effects)
+            for start in range(0, len(self._levels), step):
+                rows = slice(start, start + step)
+                sums += _indicators(self._levels[rows], len(sums), self._row_weights[rows]).T @ rest[rows]
             change = self._solve(sums)
-            effects += change
-            for start in range(0, len(values), step):
-                check()
-                values[start : start + step] -= _indicators(self._levels[start : start + step], len(change)) @ change
+            rest.effects += change
             if np.abs(np.einsum("ij,ij->j", change, sums)).max() <= _SETTLED**2:
-                return effects
+                return rest
         raise _unsolved()
 
     def _solve(self, sums: Floats) -> Floats:

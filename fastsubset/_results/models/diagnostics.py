@@ -155,7 +155,7 @@ def _breusch_pagan(residuals: Floats, X: Floats, rows: Rows, encoder: Encoder) -
     values /= np.where(lengths > 0, lengths, 1.0)
     if rows.levels is not None:
         dummies = Dummies(rows.levels, level_starts(encoder.absorbed), frequencies)
-        dummies.take_out(values)
+        values = dummies.take_out(values)[:]
         absorbed, between = dummies.rank - 1, 1 - frequencies @ values[:, -1] ** 2
     values *= roots
     slopes, _, rank, _ = np.linalg.lstsq(values[:, :-1], values[:, -1], rcond=None)
