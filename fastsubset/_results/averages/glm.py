@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fastsubset._core.batches import first_copies
 from fastsubset._core.clock import OutOfTime, check, overtime
 from fastsubset._core.findings import Covered, Drawn, Summed
 from fastsubset._core.problem import Bools, Floats, Ints, Models
@@ -74,7 +75,8 @@ def assemble_glm(listed: Result, covered: Covered, problem: GlmProblem, label: s
     batches = [mixed._top._models]
     with suppress(OutOfTime), overtime():
         batches.append(fitter_for(fitted).valid((pooled.inclusion >= HALF)[None]))
-    book, stored = dict(keep_fits(fitted, Models.join(batches))), replace(fitted, rows=None)
+    models, stored = Models.join(batches), replace(fitted, rows=None)
+    book = dict(keep_fits(fitted, models.take(first_copies(models.which))))
     drawn = _keep_drawn(fitted, mixed._mixture.drawn, book, timed=covered.summed is not None)
     origin = mixed._origin._replace(problem=stored, fits=book)
     mixture = Mixture(drawn, GlmEstimator(stored, book), endless)
