@@ -16,7 +16,7 @@ def read_parquet(file: IO[bytes], settings: Settings) -> Cells:
     """The cells of a Parquet file, less the index that pandas stores in it."""
     arrow, parquet = import_extra("pyarrow", "parquet"), import_extra("pyarrow.parquet", "parquet")
     try:
-        source = parquet.ParquetFile(file)
+        source = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)  # else it holds whole row groups
     except arrow.ArrowException as error:
         raise DataError(
             f"The file is not in the Parquet format ({error}). Check its name, or save it again."

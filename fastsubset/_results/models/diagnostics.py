@@ -156,7 +156,7 @@ def _breusch_pagan(residuals: Floats, X: Floats, rows: Rows, encoder: Encoder) -
     if rows.levels is not None:
         dummies = Dummies(rows.levels, level_starts(encoder.absorbed), frequencies)
         values = dummies.take_out(values)[:]
-        absorbed, between = dummies.rank - 1, 1 - frequencies @ values[:, -1] ** 2
+        absorbed, between = dummies.rank - 1, 1 - float(frequencies @ values[:, -1] ** 2)
     values *= roots
     slopes, _, rank, _ = np.linalg.lstsq(values[:, :-1], values[:, -1], rcond=None)
     statistic = frequencies.sum() * (between + np.sum((values[:, :-1] @ slopes) ** 2)) if lengths[-1] else np.nan
