@@ -12,7 +12,7 @@ _SAME_TIME = 1e-12  # times within this share of each other differ only by round
 _LISTED = 32  # the terms of a tie that are taken one by one
 _NODES = 10  # of the quadrature for each doubling after those, which is exact to rounding
 _APART = 80.0  # a log of a sum that is so much lower adds nothing
-_GATHERING = 8  # copies that take as long as sorting and centring a number
+_GATHERING = 64  # makes a stripe of rows short enough to stay in the cache
 
 
 class Hazards(NamedTuple):
@@ -85,15 +85,17 @@ class RiskSets(NamedTuple):
 
     def centred(self, X: Floats) -> Floats:
         """These rows of X, less their stratum's mean. What is constant there becomes exactly 0."""
-        firsts = np.flatnonzero(np.diff(self.strata, prepend=-1))
-        sizes, values = np.diff(firsts, append=len(self.order)), np.empty((X.shape[1], len(self.order)))
-        shares = self.weights / np.repeat(np.add.reduceat(self.weights, firsts), sizes)
-        for part in stripes(X.shape[1], _GATHERING * len(X)):
-            columns = values[part]
-            columns[:] = X[self.order, part].T
-            columns -= np.repeat(columns[:, firsts], sizes, axis=1)
-            columns -= np.repeat(np.add.reduceat(columns * shares, firsts, axis=1), sizes, axis=1)
-        return values.T
+        begins = np.diff(self.strata, prepend=-1) != 0
+        groups, origins = np.cumsum(begins) - 1, X[self.order[begins]]
+        shares = self.weights / np.bincount(groups, self.weights)[groups]
+        values, means = np.empty((len(groups), X.shape[1])), np.zeros_like(origins)
+        for part in stripes(len(values), _GATHERING * X.shape[1]):
+            np.subtract(X[self.order[part]], origins[groups[part]], out=values[part])
+            firsts = np.flatnonzero(np.diff(groups[part], prepend=-1))
+            means[groups[part][firsts]] += np.add.reduceat(values[part] * shares[part, None], firsts)
+        for part in stripes(len(values), _GATHERING * X.shape[1]):
+            values[part] -= means[groups[part]]
+        return values
 
     def _log_risks(self, eta: Floats) -> Floats:
         """Per draw."""

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastsubset._core.clock import stripes
 from fastsubset._core.problem import Floats
 from fastsubset._family.problem import GlmProblem
 from fastsubset._family.risk_sets import RiskSets
 from fastsubset._kernels.glm.newton import EPSILON
 from fastsubset._kernels.risk_sets.layout import ARRAYS, RiskRows
 from fastsubset._kernels.runtime.memory import aligned, round_up
+
+_TRANSPOSING = 64  # makes a stripe of rows short enough to stay in the cache
 
 
 @dataclass
@@ -21,8 +24,9 @@ class Unsorted:
 
     def load(self, sample: RiskRows) -> None:
         if not self.copied:
-            target = sample.values.reshape(-1, sample.stride)[:-1, : sample.n]
-            np.divide(self.sets.centred(self.X).T, self.scales[:, None], out=target)
+            values, target = self.sets.centred(self.X), sample.values.reshape(-1, sample.stride)[:-1, : sample.n]
+            for part in stripes(sample.n, _TRANSPOSING * sample.p):
+                target[:, part] = (values[part] / self.scales).T
             self.copied = True
 
 

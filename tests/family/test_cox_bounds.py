@@ -88,7 +88,8 @@ def test_within_the_ranges_each_tangent_of_the_minorant_is_under_the_deviance(se
     for length, scale in ((0.4, 1.0), (0.4, 0.0), (1.0, 0.5), (3.0, 1.3), (3.0, 0.0)):
         move *= length / np.ptp(move @ case.values) * 2
         own = {name: np.zeros(case.sample.stride) for name in Spans._fields}
-        spans = Spans(**own | {"low": np.minimum(move @ case.values, 0), "high": np.maximum(move @ case.values, 0)})
+        change = move @ case.values + 3 * (seed > 3)  # a shift changes no risk set, so it must not help
+        spans = Spans(**own | {"low": change, "high": change})
         lacking = run_plain(lower, (case.sample, case.newton, spans, scale))
         if lacking < np.inf:
             (hessian, score), finite = case.matrix(), finite + 1

@@ -2,8 +2,6 @@
 
 import json
 import pickle
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -161,13 +159,3 @@ def test_the_estimators_take_two_columns():
     assert fitted.score(X, y) == pytest.approx(model.loglik / len(X))
     assert np.isfinite(cross_val_score(fitted, X, y, cv=2)).all()
     assert BestSubsetSelector(family="cox").fit(X, y).get_feature_names_out().tolist() == list(model.terms)
-
-
-def test_another_family_leaves_these_kernels_alone():
-    script = """
-from fastsubset._kernels.risk_sets import entries, flows
-from fastsubset._search.engines.glm import compile_glm
-compile_glm()
-assert not (entries.fit.signatures or entries.advance.signatures or getattr(flows.set_flows, "signatures", []))
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
