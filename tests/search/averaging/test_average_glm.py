@@ -141,15 +141,14 @@ def test_samples_where_few_rows_spoil_the_surrogate(seed):
     assert_covers(fs.average(X, y, "aic", method="sample", tolerance=0.02, **options), oracle_inclusion(oracle, "aic"))
 
 
-def test_a_wrong_surrogate_changes_no_weight(monkeypatch):
-    (X, y), right = data("binomial"), walker.surrogate_of
-
-    def wrong(*arguments):
-        target = right(*arguments)
-        target.rule.offset[:] += 1.5 * np.arange(len(target.rule.offset))
+@pytest.mark.parametrize("skew", [1.0, 5.0], ids=["paths mend it", "screened steps mend it"])
+def test_a_wrong_surrogate_changes_no_weight(skew, monkeypatch):
+    def wrong(target, *_):
+        target.rule.offset[:] += skew / 2 * np.arange(len(target.rule.offset))
         return target
 
-    monkeypatch.setattr(walker, "surrogate_of", wrong)
+    X, y = data("binomial", p=5)
+    monkeypatch.setattr(walker, "calibrated", wrong)
     sampled = fs.average(X, y, "aic", family="binomial", method="sample", tolerance=0.01)
     assert_covers(sampled, oracle_inclusion(GlmOracle("binomial", X, y), "aic"))
 

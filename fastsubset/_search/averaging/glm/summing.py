@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from fastsubset._core.clock import check, halt_flag, limit, time_left, watched
-from fastsubset._core.findings import SAMPLE, Drawn, Summed
+from fastsubset._core.findings import Summed
 from fastsubset._core.problem import ZERO_SLOPE, Bools, Floats, Ints, Models
 from fastsubset._criteria import Rule, scores_of
 from fastsubset._family.problem import GlmProblem, likelihood_of
@@ -27,6 +27,7 @@ from fastsubset._search.run.progress import Progress
 from fastsubset._search.run.stopping import Stoppable
 
 from .batches import all_models
+from .reservoir import Reservoir
 from .scorer import ExactScorer, slope_at
 from .tally import Tally, centre_of, fit_work, pool_tallies
 
@@ -36,7 +37,6 @@ _AS_SAMPLING = 2**16  # models that are summed however dear, since a sample woul
 _QUICKER = 5.0  # than the general fitter
 _BATCH, _LEAST_BATCH = 2048, 256  # models. The first of a batch has no parent to start from
 _BATCH_WORK, _CELLS = 1e8, 1 << 21
-_KEPT = 2 * SAMPLE
 _TRIAL = 3.0  # seconds, at most, before the pace is judged
 
 
@@ -64,7 +64,7 @@ def sum_glms(
 
             watched(partial(on_threads, [adder.run for adder in adders], look, plan.abandon))
     pooled, log_total = pool_tallies([adder.tally for adder in adders])
-    drawn = _Sample.join([adder.sample for adder in adders]).drawn()
+    drawn = Reservoir.join([adder.sample for adder in adders]).drawn()
     complete, done = plan.ended and not (ending.late or ending.interrupted), sum(adder.count for adder in adders)
     reference = plan.reference - 2 * log_total
     return Summed(pooled, reference, drawn, done, complete, ending.interrupted)
@@ -117,47 +117,12 @@ class _Plan:
         return limits
 
 
-class _Sample:
-    """A priority sample (Duffield, Lund and Thorup, 2007) of the models so far."""
-
-    def __init__(self) -> None:
-        self.parts: list[tuple[Models, Floats, Floats]] = []
-        self._bar, self._count = -math.inf, 0
-
-    @staticmethod
-    def join(samples: list["_Sample"]) -> "_Sample":
-        whole = _Sample()
-        whole.parts = [part for sample in samples for part in sample.parts]
-        return whole
-
-    def offer(self, models: Models, log_weights: Floats, rng: np.random.Generator) -> None:
-        priority = log_weights + rng.standard_exponential(len(log_weights))
-        if len(rows := np.flatnonzero(priority > self._bar)):
-            self.parts.append((models.take(rows), log_weights[rows], priority[rows]))
-            self._count += len(rows)
-        if self._count > 3 * _KEPT:
-            self.parts, self._count = [self._leading()], _KEPT + 1
-            self._bar = self.parts[0][2][-1]
-
-    def drawn(self) -> Drawn:
-        """Heaviest first."""
-        models, log_weights, priority = self._leading()
-        log_weights = np.maximum(log_weights[:_KEPT], priority[_KEPT:].max(initial=-np.inf))
-        order, weights = np.argsort(-log_weights, kind="stable"), np.exp(log_weights - log_weights.max())
-        return Drawn(models.take(order), weights[order] / weights.sum())
-
-    def _leading(self) -> tuple[Models, Floats, Floats]:
-        models, log_weights, priority = zip(*self.parts, strict=True)
-        order = np.argsort(-(priorities := np.concatenate(priority)))[: _KEPT + 1]
-        return Models.join(list(models)).take(order), np.concatenate(log_weights)[order], priorities[order]
-
-
 class _GlmAdder:
     """One thread's part of the sum."""
 
     def __init__(self, plan: _Plan) -> None:
         self._plan, self._scorer = plan, ExactScorer(plan.problem, plan.sizes, plan.rule)
-        self.tally, self.sample, self.count = Tally(plan.problem, plan.centre), _Sample(), 0
+        self.tally, self.sample, self.count = Tally(plan.problem, plan.centre), Reservoir(), 0
         self._descent = _Descender(plan) if _descends(plan.problem) else None
 
     def run(self) -> None:

@@ -6,13 +6,14 @@ import numpy as np
 
 from fastsubset._core.clock import check, panels
 from fastsubset._core.findings import Shrinkage
-from fastsubset._core.problem import Floats, Models, Problem
-from fastsubset._criteria import Rule
+from fastsubset._core.problem import Bools, Floats, Models, Problem
+from fastsubset._criteria import Rule, scores_of
 from fastsubset._criteria.rules import Logarithmic
 from fastsubset._family.problem import GlmProblem
 from fastsubset._fitting.glm import GlmFitter
 from fastsubset._fitting.glm_packing import pack
 from fastsubset._fitting.profile import ProfileFitter, at_theta
+from fastsubset._fitting.rank import fit_models
 from fastsubset._search.averaging.pooling import Target
 
 from .scorer import slope_at
@@ -20,6 +21,7 @@ from .scorer import slope_at
 MOST_COLUMNS = 1500  # beyond which its factor takes too long
 _STRAIGHT = 1e5  # the scale of a logarithm that is as good as straight over any plausible models' scores
 _FAINT = 1e-6  # a direction of the columns that is shorter has lost its digits in their cross products
+_PLAUSIBLE = 25.0  # in score, behind the best
 _FLATTEST = 1e-4  # of the typical curvature
 
 
@@ -51,6 +53,22 @@ def surrogate_of(problem: GlmProblem, sizes: range, rule: Rule, best: Models) ->
     scale = max(_STRAIGHT, 1e3 * slope * plain.total)
     offset = rule.score(np.full(len(every), best.deviance[0]), every)
     return Target(plain, sizes, Logarithmic(scale, offset, scale / slope, rule.surcharge), Shrinkage.none(plain))
+
+
+def calibrated(target: Target, which: Bools, exact: Floats) -> Target:
+    """With the weight of the fit and the cost of a column that best predict these models' exact scores.
+
+    A quadratic model understates the loss of a strong effect, and so would favour small models.
+    """
+    rule, near = target.rule, exact < exact.min() + _PLAUSIBLE
+    models = fit_models(target.problem, which[near], check=False)[0]
+    fit, errors = rule.scale * np.log(models.deviance + rule.shift), exact[near] - scores_of(rule, models)
+    if not np.isfinite(errors).all():
+        return target
+    traits = np.column_stack([fit - fit.mean(), models.size - models.size.mean()])
+    stretch, cost = np.linalg.solve(traits.T @ traits + np.eye(2), traits.T @ errors)
+    offset = rule.offset + cost * np.arange(len(rule.offset))
+    return target._replace(rule=replace(rule, scale=rule.scale * (1 + np.clip(stretch, -0.5, 1.0)), offset=offset))
 
 
 def _expansion(problem: GlmProblem, best: Models) -> tuple[Floats, Floats]:

@@ -13,73 +13,43 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsubset._core.batches import no_models
 from fastsubset._core.clock import OutOfTime, check, limit, time_left, watched
-from fastsubset._core.findings import Pooled
 from fastsubset._core.problem import Bools, Floats, Models
 from fastsubset._criteria import Rule, scores_of
 from fastsubset._family.problem import GlmProblem
 from fastsubset._fitting.packing import pack_terms, root_state
-from fastsubset._fitting.rank import Fitter
-from fastsubset._fitting.signs import with_right_signs
 from fastsubset._kernels.averaging.layout import Atlas, Chain
 from fastsubset._kernels.averaging.workspace import new_chain, new_draws
 from fastsubset._kernels.glm_average.steps import suggest
 from fastsubset._kernels.tree.layout import FREE
 from fastsubset._search.averaging.atlas import no_atlas
 from fastsubset._search.averaging.pooling import Target
-from fastsubset._search.averaging.traces import CHAINS, as_keys, pack
-from fastsubset._search.averaging.walker import LinearWalker
+from fastsubset._search.averaging.traces import CHAINS
 
+from .paths import Paths
 from .scorer import ExactScorer
-from .surrogate import MOST_COLUMNS, surrogate_of
-from .tally import Tally, centre_of, fit_work, pool_tallies
+from .surrogate import MOST_COLUMNS, calibrated, surrogate_of
+from .tally import centre_of, fit_work
+from .totals import GlmTotals
 
 # These change the work and never the weights that the draws follow.
 _PATH, _LEAST_PATH = 32, 4  # models
-_STEPS = 8  # exact ones between paths, at least
+_STEPS, _MANY_STEPS = 8, 100  # exact ones between paths: the least, and those from which the paths get shorter
 _SWEEPS = 3.0  # exact steps for each term and draw, without a surrogate of any use
-_AHEAD = 4  # proposals that are fitted at once, of which those after an accepted one are wasted
+_SCREENED = 20  # proposals that are screened at once
+_TRUST, _MOST_GUESS = 0.8, 3.5  # in log weight. A wrong guess slows a move by no more than that
+_AHEAD = 3  # proposals that are fitted at once, of which those after an accepted one are wasted
 _TRIAL_PATH, _TRIAL_STEPS = 100, 400
+_CALIBRATIONS = 2
 _EFFICIENT = 0.3  # a path's effective share of its length, under which exact steps must help
-_MISSED = 10.0  # a model has so many times the weight that the surrogate gives it
+_MISSED = 25.0  # a model has so many times the weight that the surrogate gives it
 _CALL = 1e5  # what Python adds to a batch of fits, in rough nanoseconds
-_PEAK = 20.0  # above the log of any count of draws in a batch
 _WAITING = 3e7  # work on the draws that wait to be pooled
 
 
 class _Place(NamedTuple):
     model: Models
     score: float
-
-
-class _Paths:
-    """The surrogate's chains."""
-
-    def __init__(self, target: Target, best: Models, threads: int) -> None:
-        self._target, self._walker = target, LinearWalker(target, best, threads)
-        self._fitters = [Fitter.of(target.problem) for _ in range(threads)]
-
-    def score(self, thread: int, which: Bools) -> float:
-        models = with_right_signs(self._target.problem, self._fitters[thread].valid(which[None]))
-        allowed = len(models.size) and models.size[0] in self._target.sizes
-        return float(self._walker.score(models)[0]) if allowed else np.inf
-
-    def lay(
-        self, thread: int, number: int, start: Bools, length: int, atlas: Atlas, heat: float, rng: np.random.Generator
-    ) -> tuple[Bools, Floats, float]:
-        """The path's other models, their scores, and the work. The atlas's weights are not the surrogate's."""
-        walker, atlas, parts, work = self._walker, atlas._replace(models=0), [], 0.0
-        before = int(rng.integers(length + 1))
-        for left in (before, length - before):
-            chain = new_chain(start, walker.movable, walker.thinning, rng.integers(2**64, dtype=np.uint64))
-            while left:
-                parts.append(walker.advance(thread, number, chain, atlas, heat, left))
-                left -= len(parts[-1].size)
-                check()
-            work += float(chain.status["work"][0])
-        models = Models.join(parts)
-        return models.which, walker.score(models), work
 
 
 class GlmWalker:
@@ -91,7 +61,8 @@ class GlmWalker:
         self._centre, self._fit_work = centre_of(problem, known), fit_work(problem, known.size[0] + 2)
         self._rngs: dict[int, np.random.Generator] = {}
         self._places: dict[int, _Place] = {}
-        self._paths: _Paths | None = None
+        self._paths: Paths | None = None
+        self._screened = False
         self._steps = float(self.thinning)  # exact ones for each draw
         if 0 < problem.columns <= MOST_COLUMNS:
             with suppress(OutOfTime), limit(time_left() / 4):
@@ -103,7 +74,7 @@ class GlmWalker:
     def advance(self, thread: int, number: int, chain: Chain, atlas: Atlas, heat: float, most: int) -> Models:
         if number not in self._rngs:
             self._rngs[number] = np.random.default_rng(chain.random)
-        rng, count = self._rngs[number], min(max(int(_STEPS / self._steps), 1), most)
+        rng, count = self._rngs[number], min(max(int(_MANY_STEPS / self._steps), 1), _PATH, most)
         place = self._redraw(thread, chain, atlas, self._places.get(number))
         place = self._walk(thread, chain, place, max(round(count * self._steps), 1), atlas, heat, rng)[-1]
         models, scores, weights = place.model, np.array([place.score]), np.ones(1)
@@ -123,8 +94,8 @@ class GlmWalker:
         chain.status["draws"] += count
         return models.take(rows)
 
-    def new_totals(self) -> "_GlmTotals":
-        return _GlmTotals(self._problem, self._centre, self.threads, int(_WAITING / self._fit_work))
+    def new_totals(self) -> GlmTotals:
+        return GlmTotals(self._problem, self._centre, self.threads, int(_WAITING / self._fit_work))
 
     def _fit(self, thread: int, chain: Chain, which: Bools) -> tuple[Models, Floats]:
         """The work does not depend on which fits were remembered, since that depends on the threads."""
@@ -146,14 +117,26 @@ class GlmWalker:
     def _walk(
         self, thread: int, chain: Chain, place: _Place, steps: int, atlas: Atlas, heat: float, rng: np.random.Generator
     ) -> list[_Place]:
-        """Where the chain is after each of so many Metropolis steps."""
-        places = list[_Place]()
-        while count := min(steps - len(places), _AHEAD):
+        """Where the chain is after each of so many Metropolis steps.
+
+        Where they are many, a proposal must first pass on a part of its cost that the surrogate guesses, and only then
+        is it fitted, to pass on the rest (Christen and Fox, 2005). The guess for the reverse move is the opposite.
+        """
+        places, screen = list[_Place](), self._paths if self._screened else None
+        while count := min(steps - len(places), _AHEAD if screen is None else _SCREENED):
             check()
             which, allowed = self._suggest(chain, atlas, place.model.which[0], False, count)
-            models, scores = self._fit(thread, chain, which[allowed])
-            accepted = np.flatnonzero(scores < place.score + 2 * heat * rng.standard_exponential(len(scores)))[:1]
-            places += [place] * (np.flatnonzero(allowed)[accepted[0]] if len(accepted) else count)
+            rows, guess = np.flatnonzero(allowed), np.zeros(count)
+            if screen is not None:
+                rough = screen.unsigned_scores(thread, np.concatenate([place.model.which, which[rows]]))
+                guess[rows] = np.clip(_TRUST * (rough[1:] - rough[0]) / (2 * heat), -_MOST_GUESS, _MOST_GUESS)
+                rows = rows[guess[rows] < rng.standard_exponential(len(rows))]
+                rows, count = rows[:_AHEAD], rows[_AHEAD] if len(rows) > _AHEAD else count
+                chain.status["work"] += _CALL
+            models, scores = self._fit(thread, chain, which[rows])
+            rest = (scores - place.score) / (2 * heat) - guess[rows]
+            accepted = np.flatnonzero(rest < rng.standard_exponential(len(rows)))[:1]
+            places += [place] * (rows[accepted[0]] if len(accepted) else count)
             if len(accepted):
                 places.append(place := _Place(models.take(accepted), float(scores[accepted[0]])))
         return places
@@ -165,10 +148,15 @@ class GlmWalker:
         # With the signs it would never visit a model that only just has them, so it first tries without.
         unsigned = target._replace(problem=replace(target.problem, signs=None))
         for candidate in (unsigned, target)[: 1 + (target.problem.signs is not None)]:
-            paths = _Paths(candidate, known, self.threads)
+            paths = Paths(candidate, known, self.threads)
             if paths.score(0, start) == np.inf:
                 continue
             self._paths, self._steps = paths, _STEPS / _LEAST_PATH  # if time runs out
+            for _ in range(_CALIBRATIONS):
+                which = np.concatenate([known.which, paths.lay(0, 0, start, _TRIAL_PATH, no_atlas(), 1.0, rng)[0]])
+                candidate = calibrated(candidate, which, self._fit(0, chain, which)[1])
+                paths = Paths(candidate, known, self.threads)
+            self._paths = paths
             which, rough, _ = paths.lay(0, 0, start, _TRIAL_PATH, no_atlas(), 1.0, rng)
             excess = (rough - self._fit(0, chain, which)[1]) / 2
             level = np.logaddexp.reduce(excess) - np.log(len(excess))
@@ -182,32 +170,9 @@ class GlmWalker:
         places = self._walk(0, chain, place, _TRIAL_STEPS, no_atlas(), 1.0, rng)
         excess = np.array([self._paths.score(0, place.model.which[0]) - place.score for place in places]) / 2
         missed = float(np.mean(excess > level + np.log(_MISSED)))
-        self._steps = min(self._steps + _SWEEPS * terms * missed, self.thinning)
-
-
-class _GlmTotals:
-    """Draws wait until there are enough to be worth a batch of fits."""
-
-    def __init__(self, problem: GlmProblem, centre: Floats, threads: int, waiting: int) -> None:
-        self._tallies, self._most = [Tally(problem, centre, _PEAK) for _ in range(threads)], waiting
-        for chain in range(threads, CHAINS):
-            self._tallies.append(Tally(problem, centre, _PEAK, self._tallies[chain % threads]))
-        self._waiting = [no_models(problem)] * CHAINS
-
-    def add(self, thread: int, chain: int, models: Models) -> int:
-        self._waiting[chain] = Models.join([self._waiting[chain], models])
-        if len(self._waiting[chain].size) > self._most:
-            self._flush(chain)
-        return len(models.size)
-
-    def pool(self) -> tuple[Pooled, Floats]:
-        for chain in range(CHAINS):
-            self._flush(chain)
-        parts = [tally for tally in self._tallies if tally.weight]
-        return pool_tallies(parts)[0], np.array([tally.mean for tally in parts])
-
-    def _flush(self, chain: int) -> None:
-        models = self._waiting[chain]
-        _, rows, counts = np.unique(as_keys(pack(models.which)), return_index=True, return_counts=True)
-        self._tallies[chain].fit_and_add(models.take(rows), np.log(counts))
-        self._waiting[chain] = models.take(rows[:0])
+        # The survey's rival for a term stands for the models that differ on it, which so few steps may never meet.
+        scores = self.score(known)
+        excess = (np.array([self._paths.score(0, which) for which in known.which]) - scores) / 2
+        odds = np.exp((scores[0] - scores[excess > level + np.log(_MISSED)]) / 2).sum()
+        self._steps = min(self._steps + _SWEEPS * terms * max(missed, odds / (1 + odds)), self.thinning)
+        self._screened = self._steps > 1
