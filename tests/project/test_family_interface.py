@@ -23,6 +23,7 @@ DISPATCHES = {
     "_search/selection.py",
     "_results/models/glm_model.py",
     "_api/averaging.py",
+    "_search/averaging/scope.py",
 }
 
 
