@@ -5,7 +5,7 @@
 that where an unproven answer can be given in its place.
 
 - In Python, call `check()` between short steps, or loop over `panels()` so that no BLAS or LAPACK call is long.
-- A kernel that can run long takes `halt_flag()`, polls it with `_kernels.memory.halted`, and returns when it is set.
+- A kernel that can run long takes `halt_flag()`, polls it with `memory.halted`, and returns when it is set.
   Call it, or a whole function that calls it, through `watched`, which raises rather than return half-done work:
 
       watched(lambda: kernel(arrays, halt_flag()), work=rows * columns**2)
@@ -51,6 +51,7 @@ class _Clock:
         self.events: set[str] = set()
         self.chain: tuple[_Clock, ...] = () if outer is None else outer.chain
         self.pauses: list[float] = []
+        self.paused = 0.0  # seconds, in the pauses that have ended
 
     def __enter__(self) -> None:
         self.chain += (self,)
@@ -90,6 +91,13 @@ def deadline() -> float:
         if clock.end < end and not clock.pauses:
             end = clock.end
     return end
+
+
+def counted() -> float:
+    """Like `time.monotonic`, but it stands still when the call's clock does."""
+    if not (chain := _chain()):
+        return time.monotonic()
+    return min(chain[0].pauses, default=time.monotonic()) - chain[0].paused
 
 
 def time_left() -> float:
@@ -137,7 +145,9 @@ def uncounted() -> Iterator[None]:
     finally:
         for clock in chain:
             if len(clock.pauses) == 1:
-                clock.end += time.monotonic() - clock.pauses[0]
+                seconds = time.monotonic() - clock.pauses[0]
+                clock.end += seconds
+                clock.paused += seconds
             clock.pauses.pop()
 
 

@@ -210,3 +210,16 @@ def test_a_long_search_without_a_bar_logs_one_warning(progress, monkeypatch, cap
         fs.select(noise[:, 1:], noise[:, 0], "aic", progress=progress)
     assert len(caplog.messages) == (not progress)
     assert all(word in message for message in caplog.messages for word in (": best ", ", gap ", "time_limit"))
+
+
+def test_counted_time_stands_still_with_the_clock(monkeypatch):
+    now = [100.0]
+    monkeypatch.setattr(_clock.time, "monotonic", lambda: now[0])
+    with _clock.limit(None):
+        began = _clock.counted()
+        now[0] += 2
+        with _clock.uncounted():
+            now[0] += 30
+            assert _clock.counted() - began == 2
+        now[0] += 1
+        assert _clock.counted() - began == 3

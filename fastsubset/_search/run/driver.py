@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from fastsubset._core.clock import deadline, is_first, limit, time_left
+from fastsubset._core.clock import counted, deadline, is_first, limit, time_left
 from fastsubset._core.problem import Bools, Problem
 from fastsubset._search.engines.engine import Engine, Task
 from fastsubset._search.goals.by_fit import Goal
@@ -103,7 +103,7 @@ class Rounds:
     """Long work, a round at a time, with word of its progress between them."""
 
     def __init__(self, progress: bool | None) -> None:
-        self.progress, self._began = Progress(progress), time.monotonic()
+        self.progress, self._began = Progress(progress), counted()
 
     def work(
         self, crew: Crew[Any] | Cluster, run: Callable[[float], None], status: Status, reserve: float = 0.0
@@ -118,7 +118,7 @@ class Rounds:
                     self.warn_if_long(status)
 
     def warn_if_long(self, status: Status) -> None:
-        if (seconds := time.monotonic() - self._began) >= QUIET and not self.progress.visible and is_first("warning"):
+        if (seconds := counted() - self._began) >= QUIET and not self.progress.visible and is_first("warning"):
             message = "Still searching after %.0f s: %s. Set time_limit, or press Ctrl-C, for the best so far."
             _log.warning(message, seconds, status())
 
