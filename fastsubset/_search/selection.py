@@ -45,7 +45,6 @@ from .eic import estimate_optimism
 from .engines.columnwise import ScoredEngine, refuse_too_large
 from .engines.engine import Engine
 from .engines.glm_tic import GlmScoredEngine
-from .engines.scaled_tic import ScaledTicEngine
 from .engines.signed import under_signs
 from .goals.by_fit import Goal
 from .goals.by_score import BestByScore, order_scored
@@ -137,8 +136,7 @@ def find_scored(problem: Problem, sizes: range, rule: ColumnRule, goal: Goal, co
 
 
 def scored_engine(problem: Problem, sizes: range, rule: ColumnRule) -> Engine:
-    glm = ScaledTicEngine if family_of(problem).extra_parameters else GlmScoredEngine
-    engine = glm(problem, sizes) if isinstance(problem, GlmProblem) else ScoredEngine(problem, sizes, rule)
+    engine = GlmScoredEngine(problem, sizes) if isinstance(problem, GlmProblem) else ScoredEngine(problem, sizes, rule)
     return under_signs(problem, engine)
 
 

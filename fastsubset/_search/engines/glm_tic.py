@@ -1,4 +1,9 @@
-"""The engine for TIC on a deviance. It fits every model that its bounds on the deviance and the penalty leave."""
+"""The engine for TIC on a deviance. It fits every model that its bounds on the deviance and the penalty leave.
+
+Where a dispersion is fitted, -2 log L is a concave function f of the deviance D, whose slope is 1 over the dispersion.
+With T the trace at a dispersion of 1, TIC is at least f(D) + 2 T f'(D), and so at least f(D + 2 T). One search for
+D + 2 T therefore serves every family.
+"""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -6,6 +11,7 @@ from itertools import chain
 import numpy as np
 
 from fastsubset._core.problem import Bools, Floats, Models
+from fastsubset._family.problem import likelihood_of
 from fastsubset._fitting.glm import Outcomes
 from fastsubset._kernels.glm.families import is_canonical
 from fastsubset._kernels.glm.layout import GlmRows
@@ -17,6 +23,7 @@ from .engine import Task
 from .glm import GlmEngine, GlmWorker
 
 _STARTS = 12  # of the warm start's models are scored
+_SOLVED = 1e-11  # far more than the error of the likelihood's inverse
 
 
 class GlmScoredEngine(GlmEngine):
@@ -35,13 +42,13 @@ class GlmScoredEngine(GlmEngine):
         return _ScoredWorker(self, only_first=False, unit=bounded / self.problem.total)
 
     def gaps(self, task: Task, thresholds: Thresholds) -> Floats:
-        least = self.least(task) + self.problem.saturated
+        least = likelihood_of(self.problem).of(self.least(task))
         return np.maximum(thresholds.limit[task.low : task.high + 1] - least, 0.0)
 
 
 class _ScoredWorker(GlmWorker):
     def _search(self, thresholds: Thresholds, seconds: float) -> Bools:
-        on_deviance = thresholds.limit - self._engine.problem.saturated
+        on_deviance = likelihood_of(self._engine.problem).inverse(thresholds.limit) * (1 + _SOLVED)
         return super()._search(
             Thresholds(on_deviance, np.full_like(thresholds.last, np.inf), thresholds.rival), seconds
         )
@@ -51,5 +58,5 @@ class _ScoredWorker(GlmWorker):
         return limits._replace(length=np.where(share > 1, np.sqrt(share.clip(1, UNLIMITED**2)), limits.length))
 
     def _wanted(self, models: Models, fits: Outcomes, thresholds: Thresholds) -> Models:
-        scores = fits.deviance + self._engine.problem.saturated + 2 * fits.trace
-        return models.take(scores <= thresholds.limit[models.size])
+        least = likelihood_of(self._engine.problem).of(fits.deviance + 2 * fits.trace)
+        return models.take(least <= thresholds.limit[models.size])
