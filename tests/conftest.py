@@ -1,6 +1,7 @@
 """Fixtures for the whole suite."""
 
 import logging
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from fastsubset._kernels import warmup
 
 warmup.PATIENCE = 0.0  # the tests are of the compiled kernels, whatever the cache holds
 logging.getLogger("fastsubset.compiling").disabled = True  # and what they print does not depend on it either
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with Ctrl-C ignored
 
 
 @pytest.fixture
