@@ -4,12 +4,13 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from fastsubset._core.clock import check, panels
+from fastsubset._core.clock import check
 from fastsubset._core.findings import Shrinkage
 from fastsubset._core.problem import Bools, Floats, Models, Problem
 from fastsubset._criteria import Rule, scores_of
 from fastsubset._criteria.rules import Logarithmic
 from fastsubset._family.problem import GlmProblem
+from fastsubset._fitting.expansion import expand_deviance
 from fastsubset._fitting.glm import GlmFitter
 from fastsubset._fitting.glm_packing import pack
 from fastsubset._fitting.profile import ProfileFitter, at_theta
@@ -77,14 +78,5 @@ def _expansion(problem: GlmProblem, best: Models) -> tuple[Floats, Floats]:
         problem = at_theta(problem, ProfileFitter(problem).thetas(best.which[:1])[0])
     fitter = GlmFitter(packed := pack(problem), problem.total)
     packed.load()
-    sample, n, beta = packed.sample, packed.sample.n, fitter.solve(best.which[0])[1]
-    eta, columns = packed.with_baseline(fitter.predictor(beta)), sample.values.reshape(-1, sample.stride)[:-1, :n]
-    weight = sample.weight[:n] * packed.family.information(eta)
-    residual = sample.weight[:n] * packed.family.residual(sample.y[:n], eta)
-    centre = columns @ weight / (weight.sum() or 1.0) * (problem.intercept or packed.sets is not None)
-    gram, score = np.zeros((sample.p, sample.p)), np.zeros(sample.p)
-    for some in panels(n, sample.p * (sample.p + 1000.0)):
-        data = columns[:, some] - centre[:, None]
-        score += data @ residual[some]
-        gram += (data * weight[some]) @ data.T
-    return gram, packed.sign * (gram @ beta[:-1] + score)
+    gram = expand_deviance(problem, fitter, best.which[0])
+    return gram[:-1, :-1], packed.sign * gram[:-1, -1]
