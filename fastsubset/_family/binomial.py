@@ -61,7 +61,7 @@ class Binomial(KernelFamily):
         return LINKS[self.link].logs(eta)
 
     def mean(self, eta: Floats) -> Floats:
-        return np.exp(self.logs(eta)[0])
+        return LINKS[self.link].mean(eta)
 
     def predictor(self, mean: Floats) -> Floats:
         return LINKS[self.link].predictor(mean)
@@ -71,8 +71,7 @@ class Binomial(KernelFamily):
         return np.exp(success) * np.exp(failure)
 
     def information(self, eta: Floats) -> Floats:
-        gain = LINKS[self.link].gain(eta)
-        return self.variance(eta) * gain * gain
+        return LINKS[self.link].slope(eta) * LINKS[self.link].gain(eta)
 
     def deviance(self, y: Floats, eta: Floats) -> Floats:
         success, failure = self.logs(eta)

@@ -27,6 +27,13 @@ class Link(ABC):
     def gain(self, eta: Floats) -> Floats | float:
         """The slope of F, over F (1 - F)."""
 
+    def mean(self, eta: Floats) -> Floats:
+        return np.exp(self.logs(eta)[0])
+
+    def slope(self, eta: Floats) -> Floats:
+        success, failure = self.logs(eta)
+        return np.exp(success) * np.exp(failure) * self.gain(eta)
+
     @abstractmethod
     def predictor(self, mean: Floats) -> Floats: ...
 
@@ -60,6 +67,14 @@ class Probit(Link):
         from scipy.special import ndtr
 
         return np.asarray(1 / (_mills(np.abs(eta)) * ndtr(np.abs(eta))))
+
+    def mean(self, eta: Floats) -> Floats:
+        from scipy.special import ndtr
+
+        return np.asarray(ndtr(eta))
+
+    def slope(self, eta: Floats) -> Floats:
+        return np.exp(-0.5 * np.square(eta)) / math.sqrt(2 * math.pi)
 
     def predictor(self, mean: Floats) -> Floats:
         from scipy.special import ndtri
