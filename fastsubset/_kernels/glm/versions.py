@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from numba import typeof, types
-
 from fastsubset._kernels.runtime.compile import Entry, kernel, primitive
+from fastsubset._kernels.runtime.internals import call_by_class
 from fastsubset._kernels.runtime.plain import run_plain
 
 _entries: dict[tuple[Entry, type], Entry] = {}
@@ -17,14 +16,7 @@ def replaceable(function: Callable[..., Any]) -> Any:
 
     @primitive(lambda *args: run_plain(versions.get(type(args[0]), usual).py_func, args))
     def call(typing: Any, *args: Any) -> Any:
-        chosen = typeof(versions.get(args[0].instance_class, usual))
-        inner = typing.resolve_function_type(chosen, args, {})
-
-        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            members = [builder.extract_value(values[0], index) for index in range(len(args))]
-            return context.get_function(chosen, inner)(builder, members)
-
-        return inner.return_type(types.StarArgTuple.from_types(args)), build
+        return call_by_class(typing, versions, usual, args)
 
     call.usual, call.on = usual, lambda kind: lambda own: versions.setdefault(kind, kernel(own))
     return call

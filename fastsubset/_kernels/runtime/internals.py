@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from numba import config, njit, types
+from numba import config, njit, typeof, types
 from numba.core import cgutils, codegen, compiler, registry, serialize
 from numba.misc.appdirs import user_cache_dir
 
@@ -117,6 +117,18 @@ def converted(context: Any, builder: Any, value: Any, kind: Any, wanted: Any) ->
 def tuple_like(group: Any, members: Sequence[Any]) -> Any:
     """The type of the same NamedTuple, with members of other types."""
     return types.BaseTuple.from_types(members, group.instance_class)
+
+
+def call_by_class(typing: Any, versions: dict[type, Any], usual: Any, args: Sequence[Any]) -> tuple[Any, Any]:
+    """A primitive of `*args` that calls the kernel for the class of the first, which is a NamedTuple."""
+    chosen = typeof(versions.get(args[0].instance_class, usual))
+    inner = typing.resolve_function_type(chosen, args, {})
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        members = [builder.extract_value(values[0], index) for index in range(len(args))]
+        return context.get_function(chosen, inner)(builder, members)
+
+    return inner.return_type(types.StarArgTuple.from_types(args)), build
 
 
 def packed(context: Any, builder: Any, kind: Any, values: Sequence[Any]) -> Any:
