@@ -13,7 +13,7 @@ from oracles.linear import Oracle, assert_matches, base
 
 import fastsubset as fs
 from benchmarks.problems import generate
-from fastsubset._kernels.columnwise import walk
+from fastsubset._kernels.columnwise.walk import walk
 from fastsubset._search.run import threads as team
 
 pytestmark = pytest.mark.filterwarnings("ignore:Redundant terms")

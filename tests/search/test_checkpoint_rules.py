@@ -60,7 +60,7 @@ def resume(call, name, tmp_path, caplog):
     with caplog.at_level(logging.INFO, "fastsubset"):
         found = call(checkpoint=path)
     assert found.proven
-    assert found.table.equals(call().table)
+    pd.testing.assert_frame_equal(found.table, call().table, rtol=1e-12)  # a checkpoint keeps forced columns in
     assert json.loads(Path(path).read_text())["version"] == 2
     return found
 

@@ -1,6 +1,7 @@
 """What any version saved still answers as it did, and what is saved now names nothing that can move."""
 
 import copy
+import copyreg
 import dataclasses
 import gzip
 import inspect
@@ -131,7 +132,14 @@ def test_an_old_model_still_takes_data():
     np.testing.assert_allclose(model.to_statsmodels(frame).fittedvalues, model.predict(frame))
 
 
-def test_new_pickles_name_only_the_loader_and_the_estimators(fresh):
+def test_an_error_that_dask_pickled_opens():
+    """Importing Dask's cluster registers a pickler for every exception, which names the class by its path."""
+    assert pickle.loads(b"cfastsubset._core.errors\nDataError\n.") is fs.DataError
+
+
+def test_new_pickles_name_only_the_loader_and_the_estimators(fresh, monkeypatch):
+    for error in (fs.FastSubsetError, fs.DataError, fs.UsageError, fs.FastSubsetWarning):
+        monkeypatch.setitem(copyreg.dispatch_table, error, records.record_of)  # Dask may have taken them over
     users = {"dates", "bins"}  # these hold the user's timestamps and intervals
     names = Spy(pickle.dumps({name: thing for name, thing in fresh.items() if name not in users})).names
     estimators = {f"fastsubset.sklearn.BestSubset{role}" for role in ("Regressor", "Classifier", "Selector")}

@@ -98,7 +98,7 @@ def _pool_list(listed: Result, estimator: GlmEstimator) -> tuple[Result, Summed,
 def _keep_drawn(problem: GlmProblem, drawn: Drawn, book: dict[bytes, Kept], timed: bool) -> Drawn:
     """Add the models' fits to the book. If time runs out, a random part of them stands for all."""
     (models, weights), done, batch = drawn, 0, 1
-    with np.errstate(divide="ignore"):
+    with np.errstate(divide="ignore", over="ignore"):
         order = np.argsort(waits := np.random.default_rng(0).standard_exponential(len(weights)) / weights)
     with overtime():
         while done < len(order) and not (timed and done and _is_late()):
