@@ -1,6 +1,10 @@
-"""The least-squares problem that stands in for the deviance near one fit."""
+"""The least-squares problem that stands in for the deviance near one fit.
+
+It uses SciPy's BLAS, as the reduction of the rows does. NumPy's has threads of its own, and the two stall each other.
+"""
 
 import numpy as np
+from scipy.linalg import blas
 
 from fastsubset._core.clock import panels
 from fastsubset._core.problem import Bools, Floats
@@ -20,14 +24,19 @@ def expand_deviance(problem: GlmProblem, fitter: GlmFitter, which: Bools, dampin
     weight = sample.weight[:n] * (packed.family.information(link) + damping * sample.variance)
     residual = sample.weight[:n] * packed.family.residual(sample.y[:n], link)
     columns, linear = sample.values.reshape(-1, sample.stride)[:-1, :n], eta - sample.offset[:n]
-    centre = np.append(columns @ weight, linear @ weight) / (weight.sum() or 1.0) * centred
-    gram, score = np.zeros((len(centre), len(centre))), np.zeros(len(centre))
+    centre = (
+        np.append(np.einsum("ij,j", columns, weight), np.einsum("j,j", linear, weight))
+        / (weight.sum() or 1.0)
+        * centred
+    )
+    gram, score = np.zeros((len(centre), len(centre)), order="F"), np.zeros(len(centre))
     for some in panels(n, len(centre) * (len(centre) + 2000.0)):
         data = np.vstack([columns[:, some], linear[some]])
         data -= centre[:, None]
-        score += data @ residual[some]
+        score += np.einsum("ij,j", data, residual[some])
         data *= np.sqrt(weight[some])
-        gram += data @ data.T
+        gram = blas.dsyrk(1.0, data.T, 1.0, gram, trans=True, overwrite_c=True)
+    gram += np.triu(gram, 1).T
     gram[-1] += score
     gram[:, -1] += score
     gram[-1, -1] += fit.deviance[0] / problem.total

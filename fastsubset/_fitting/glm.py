@@ -117,7 +117,7 @@ class GlmFitter(Fitter):
 
     def predictor(self, beta: Floats) -> Floats:
         sample = self.packed.sample
-        return np.asarray(beta @ sample.values.reshape(-1, sample.stride) + sample.offset)[: sample.n]
+        return np.asarray(np.einsum("i,ij", beta, sample.values.reshape(-1, sample.stride)) + sample.offset)[: sample.n]
 
     def _fit_some(self, which: Bools, going: bool, timed: bool) -> list[Floats]:
         packed, ends = self.packed, np.empty(min(len(which), _ROOM), np.int64)

@@ -4,6 +4,7 @@ Also TIC's trace, where a dispersion is fitted.
 """
 
 import numpy as np
+from scipy.linalg import blas
 
 from fastsubset._core.problem import EXACT_FIT, Bools, Floats, Ints
 from fastsubset._family.problem import GlmProblem, likelihood_of
@@ -29,12 +30,14 @@ def expected_roots(
     finite, information = roots * ~endless[:, :, None], endless[:, :, None] * np.eye(k)
     height = min(sample.n, max(_CELLS // (k + 1), 1))
     step = max(_CELLS // (height * (k + 1)), 1)
-    for some in (slice(first, first + step) for first in range(0, len(beta), step)):
+    for some in (slice(first, first + step) for first in range(0, len(beta) if k else 0, step)):
         for part in (slice(first, min(first + height, sample.n)) for first in range(0, sample.n, height)):
             X = values[columns[some], part]
-            eta = packed.sign * (beta[some, None] @ X) + rows.offset[part]
-            basis = finite[some] @ X * np.sqrt(weights[part] * problem.family.information(eta))
-            information[some] += basis @ basis.mT
+            eta = packed.sign * np.einsum("mi,mij->mj", beta[some], X) + rows.offset[part]
+            X *= np.sqrt(weights[part] * problem.family.information(eta))[:, None]
+            for own, root, sums in zip(X, finite[some], information[some], strict=True):
+                basis = blas.dgemm(1.0, own.T, root.T)  # SciPy's BLAS, for the reason in expansion.py
+                sums += blas.dgemm(1.0, basis, basis, trans_a=True)
     information += np.finfo(float).eps * np.eye(k) * information.max(axis=(1, 2), keepdims=True, initial=0.0)
     return np.asarray(np.linalg.solve(np.linalg.cholesky(information), roots), np.float64)
 
