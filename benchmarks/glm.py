@@ -57,12 +57,14 @@ def generate(kind: str, p: int, n: int, seed: int | None = None) -> Data:
 
 
 def timed(data: Data, goal: str, **options: Any) -> tuple[float, "fs.Result"]:
-    """The least time of a few runs, or of one if it is long."""
+    """The least time of a few runs, or of one if it is long. A run without a proof is reported instead."""
     times: list[float] = []
     while len(times) < _REPEATS and sum(times) < 1:
         start = time.perf_counter()
         found = fs.subsets(data.X, data.y, **options) if goal == "size" else fs.select(data.X, data.y, goal, **options)
         times.append(time.perf_counter() - start)
+        if not found.proven:
+            return times[-1], found
     return min(times), found
 
 

@@ -12,6 +12,7 @@ from fastsubset._family.families import BY_NAME
 from fastsubset._fitting import glm as fitting
 from fastsubset._input import prepare
 from fastsubset._kernels.glm_search.layout import Tactics
+from fastsubset._kernels.tree.layout import IN
 from fastsubset._search import Controls, size_range
 from fastsubset._search.engines import glm as engine
 from fastsubset._search.goals.by_fit import BestByRules, BestBySize
@@ -212,3 +213,20 @@ def test_indicators_of_every_level(family, seed, cold, monkeypatch):
         for tactics in (Tactics(), Tactics(related=0.0), ALWAYS):
             monkeypatch.setattr(engine, "TACTICS", tactics)
             np.testing.assert_array_equal(run(problem, top)[0].which, expected.models().which)
+
+
+def test_a_task_far_below_its_smallest_size_gets_the_additive_bound():
+    """Its plain bound lacks little, but terms enter free of charge, so the plain tree is deep."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((1000, 80))
+    problem = problem_of(X, (rng.logistic(0.6 * X[:, :8].sum(axis=1)) > 0) * 1.0, family="binomial")[0]
+    searcher = engine.GlmEngine(problem, range(81))
+    task = searcher.root()._replace(low=14, high=15)
+    task.state[:8] = IN
+    goal = BestByRules(problem, range(81), 1, [Linear(np.ones(81), np.log(1000) * np.arange(81.0))])
+    goal.accept(searcher.fitter().valid(np.arange(80)[None] < 8))
+    worker = searcher.worker(goal)
+    worker.load(task)
+    while worker.busy and worker.nodes < 100:
+        worker.advance(goal.thresholds, 1e-3)
+    assert not worker.busy

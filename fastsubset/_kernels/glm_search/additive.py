@@ -36,7 +36,8 @@ def is_promising(context: Context, node: Node, model: Quadratic) -> bool:
             cost = model.value[member[index]] ** 2 / model.matrix[member[index] * (note.stride + 1)]
             moves += math.sqrt(min(cost, price))
     coverable = price * head.free * note.count < tactics.cover**2 * note.mass
-    if enough - note.least < tactics.least * price and not coverable:
+    paid = head.low <= head.size + 1  # or columns can enter without lowering the limits, and the plain tree is deep
+    if paid and enough - note.least < tactics.least * price and not coverable:
         return False
     return blanks <= tactics.blanks * head.free and moves < tactics.reach * math.sqrt(note.mass)
 
