@@ -1,7 +1,4 @@
-"""The least-squares problem that stands in for the deviance near one fit.
-
-It uses SciPy's BLAS, as the reduction of the rows does. NumPy's has threads of its own, and the two stall each other.
-"""
+"""The least-squares problem that stands in for the deviance near one fit."""
 
 import numpy as np
 from scipy.linalg import blas

@@ -36,7 +36,7 @@ def expected_roots(
             eta = packed.sign * np.einsum("mi,mij->mj", beta[some], X) + rows.offset[part]
             X *= np.sqrt(weights[part] * problem.family.information(eta))[:, None]
             for own, root, sums in zip(X, finite[some], information[some], strict=True):
-                basis = blas.dgemm(1.0, own.T, root.T)  # SciPy's BLAS, for the reason in expansion.py
+                basis = blas.dgemm(1.0, own.T, root.T)
                 sums += blas.dgemm(1.0, basis, basis, trans_a=True)
     information += np.finfo(float).eps * np.eye(k) * information.max(axis=(1, 2), keepdims=True, initial=0.0)
     return np.asarray(np.linalg.solve(np.linalg.cholesky(information), roots), np.float64)

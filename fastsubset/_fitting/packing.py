@@ -1,6 +1,7 @@
 """A problem as the kernels read it."""
 
 import numpy as np
+from scipy.linalg import blas
 
 from fastsubset._core.clock import PANEL, panels, stripes
 from fastsubset._core.problem import Bools, Floats, Ints, Problem, States
@@ -37,8 +38,9 @@ def pack_columns(problem: Problem, gram: bool = False, held: Bools | None = None
 def gram_of(factor: Floats) -> Floats:
     """R'R, for an upper-trapezoidal R."""
     rows, count = factor.shape
-    if factor.size * count <= PANEL:
-        return factor.T @ factor
+    if 0 < factor.size * count <= PANEL:
+        lower = blas.dsyrk(1.0, factor, trans=True).T
+        return np.ascontiguousarray(lower + np.tril(lower, -1).T)
     gram = np.empty((count, count))
     for part in panels(count, max(rows, _LEAST_ROWS) * count):  # by rows, so that fresh memory is touched gradually
         own = factor[: part.stop, part]
