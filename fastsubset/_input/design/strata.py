@@ -24,7 +24,8 @@ def combined(columns: Sequence[Categories], kept: Ints | None = None) -> Categor
     """The combinations of labels that the kept rows have, as tuples."""
     codes = np.column_stack([column.codes if kept is None else column.codes[kept] for column in columns])
     complete, places = (codes >= 0).all(axis=1), np.full(len(codes), -1)
-    seen, places[complete] = np.unique(codes[complete], axis=0, return_inverse=True)
+    seen, inverse = np.unique(codes[complete], axis=0, return_inverse=True)
+    places[complete] = inverse.ravel()  # it is a column in NumPy 2.0.0
     levels = [tuple(column.levels[code] for column, code in zip(columns, row, strict=True)) for row in seen.tolist()]
     return Categories(places, tuple(levels))
 
