@@ -92,6 +92,10 @@ def later_searches(frame):
         "quasibinomial": fs.select("cbind(won, lost) ~ a + b", frame, family="quasibinomial"),
         "quasipoisson": fs.select(X, frame.won, family="quasipoisson"),
         "negative binomial": fs.select(X, frame.won, family=fs.NegativeBinomial(2.0)),
+        "fitted theta": fs.select(X, frame.won**2, family="negative_binomial"),
+        "cox": fs.select("Surv(u, won > 0) ~ a + b + c + strata(h)", frame, "aic"),
+        "cox average": fs.average("Surv(u, won > 0) ~ a + b", frame),
+        "absorbed": fs.select("y ~ a + b + c", frame, absorb=["g", "h"]),
     }
 
 
