@@ -132,13 +132,17 @@ def test_an_old_model_still_takes_data():
     np.testing.assert_allclose(model.to_statsmodels(frame).fittedvalues, model.predict(frame))
 
 
-def test_an_error_that_dask_pickled_opens():
+ERRORS = [f"_core.errors.{name}" for name in ("FastSubsetError", "DataError", "UsageError", "FastSubsetWarning")]
+ERRORS += ["_api.resampling.series.Refusal"]
+
+
+def test_the_errors_stay_where_dask_names_them():
     """Importing Dask's cluster registers a pickler for every exception, which names the class by its path."""
-    assert pickle.loads(b"cfastsubset._core.errors\nDataError\n.") is fs.DataError
+    assert [path for path in kinds.KINDS.values() if issubclass(kinds.located(path), BaseException)] == ERRORS
 
 
 def test_new_pickles_name_only_the_loader_and_the_estimators(fresh, monkeypatch):
-    for error in (fs.FastSubsetError, fs.DataError, fs.UsageError, fs.FastSubsetWarning):
+    for error in map(kinds.located, ERRORS):
         monkeypatch.setitem(copyreg.dispatch_table, error, records.record_of)  # Dask may have taken them over
     users = {"dates", "bins"}  # these hold the user's timestamps and intervals
     names = Spy(pickle.dumps({name: thing for name, thing in fresh.items() if name not in users})).names
