@@ -138,7 +138,7 @@ ERRORS += ["_api.resampling.series.Refusal"]
 
 def test_the_errors_stay_where_dask_names_them():
     """Importing Dask's cluster registers a pickler for every exception, which names the class by its path."""
-    assert [path for path in kinds.KINDS.values() if issubclass(kinds.located(path), BaseException)] == ERRORS
+    assert {path for path in kinds.KINDS.values() if issubclass(kinds.located(path), BaseException)} == set(ERRORS)
 
 
 def test_new_pickles_name_only_the_loader_and_the_estimators(fresh, monkeypatch):
