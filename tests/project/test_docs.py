@@ -3,6 +3,7 @@
 import io
 import re
 import shlex
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from fastsubset._cli import main
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+LINKED = [*PAGES.values(), ROOT / "CHANGELOG.md", ROOT / "scripts" / "studies" / "README.md"]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```\n", re.MULTILINE | re.DOTALL)
 
 # An example that holds one of these is not run.
@@ -141,15 +143,20 @@ def prose(path):
 def anchors(path):
     """As GitHub makes them from headings."""
     headings = re.findall(r"^#+ (.*)", prose(path), re.MULTILINE)
-    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    return [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.parametrize("page", PAGES)
+def test_no_two_headings_share_a_link(page):
+    assert [anchor for anchor, count in Counter(anchors(PAGES[page])).items() if count > 1] == []
+
+
+@pytest.mark.parametrize("page", LINKED, ids=lambda path: path.relative_to(ROOT).as_posix())
 def test_links(page):
     broken = []
-    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(PAGES[page])):
+    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page)):
         name, _, anchor = link.partition("#")
-        target = (PAGES[page].parent / name).resolve() if name else PAGES[page]
+        target = (page.parent / name).resolve() if name else page
         if not (target.exists() and (not anchor or anchor in anchors(target))):
             broken.append(link)
     assert not broken
