@@ -1,6 +1,6 @@
 """Problems in which an opposed column has no effect, and whose deviances bound those of models with the right signs.
 
-docs/signs.md derives both kinds.
+docs/family-methods.md derives both kinds.
 """
 
 from contextlib import suppress

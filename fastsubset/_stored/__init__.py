@@ -1,4 +1,4 @@
-"""What users save. docs/storage.md describes the format, and saved files name `load` here for ever."""
+"""What users save. docs/contributing.md describes the format, and saved files name `load` here for ever."""
 
 import copyreg
 import sys

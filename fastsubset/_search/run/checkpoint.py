@@ -1,4 +1,4 @@
-"""A search's open tasks and incumbents in a file. docs/clusters.md defines the format."""
+"""A search's open tasks and incumbents in a file. docs/contributing.md defines the format."""
 
 import json
 import logging
