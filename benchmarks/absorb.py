@@ -16,16 +16,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv, parquet
 
 import fastsubset as fs
 from benchmarks import report
 from benchmarks.scaling import SPAWN
 from fastsubset._cli import main as command_line
-from fastsubset._input.data.limits import MAX_COLUMNS
 
 FACTORS = ["person", "year"]
 YEARS, CANDIDATES = 20, 30
-INTERFACES = ("array", "frame", "formula", "command line")
+INTERFACES = ("array", "frame", "formula", "parquet", "csv")
+FILES = INTERFACES[3:]  # these go through the command line
 
 
 def panel(persons: int) -> pd.DataFrame:
@@ -39,7 +41,7 @@ def panel(persons: int) -> pd.DataFrame:
 
 
 def _search(interface: str, option: str, data: pd.DataFrame | np.ndarray | Path) -> float:
-    if interface == "command line":
+    if interface in FILES:
         names = ",".join(FACTORS)
         forced = ["--factor", names] * (option == "include")
         with contextlib.redirect_stdout(io.StringIO()) as out:
@@ -52,8 +54,8 @@ def _search(interface: str, option: str, data: pd.DataFrame | np.ndarray | Path)
 
 
 def _data(interface: str, persons: int, folder: str) -> pd.DataFrame | np.ndarray | Path:
-    if interface == "command line":
-        return Path(folder, f"{persons}.parquet")
+    if interface in FILES:
+        return Path(folder, f"{persons}.{interface}")
     return panel(persons).to_numpy(float) if interface == "array" else panel(persons)
 
 
@@ -67,9 +69,10 @@ def _measure(interface: str, option: str, persons: int, folder: str) -> tuple[fl
     return time.perf_counter() - began, time.process_time() - used, peak, bic
 
 
-def _write(persons: int, folder: str) -> None:
+def _write(interface: str, persons: int, folder: str) -> None:
     for count in (20, persons):
-        panel(count).to_parquet(Path(folder, f"{count}.parquet"))
+        table, path = pa.Table.from_pandas(panel(count)), _data(interface, count, folder)
+        parquet.write_table(table, path) if interface == "parquet" else csv.write_csv(table, path)
 
 
 def _apart(function, *arguments):
@@ -87,15 +90,12 @@ def main() -> None:
         print(f"{persons * YEARS:,} rows, {persons:,} persons, {YEARS} years and {CANDIDATES} candidates")
         scores = []
         with tempfile.TemporaryDirectory() as folder:
-            if "command line" in args.only:
-                _apart(_write, persons, folder)
             for interface in args.only:
+                if interface in FILES:
+                    _apart(_write, interface, persons, folder)
                 for option in ("absorb", "include")[: 1 if interface == "array" else 2]:  # an array has no factors
-                    if option == "include" and persons + YEARS + CANDIDATES > MAX_COLUMNS:
-                        print(f"  {interface:<13} {option:<8} past the limit on columns")
-                        continue
                     seconds, cpu, peak, bic = _apart(_measure, interface, option, persons, folder)
-                    print(f"  {interface:<13} {option:<8} {seconds:6.2f} s, {cpu:6.2f} s of CPU, peak {peak:5.0f} MB")
+                    print(f"  {interface:<8} {option:<8} {seconds:6.2f} s, {cpu:6.2f} s of CPU, peak {peak:5.0f} MB")
                     scores.append(bic)
         if not np.allclose(scores, scores[0], rtol=1e-10):
             sys.exit(f"The winners' BIC differ: {scores}")

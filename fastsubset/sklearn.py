@@ -136,14 +136,14 @@ class _BestSubset(BaseEstimator):
         if family.has_times:  # so that the risk is relative to a row of means
             intercept = float(self.model_._fit.coefficients()[0])
         else:
-            intercept = coef.pop("Intercept") if self.model_._origin.problem.intercept else 0.0
+            intercept = coef.pop("Intercept") if self.model_._origin.encoder.has_intercept else 0.0
         columns, held = self._columns(), {*coef, *self.model_._origin.encoder.absorbed}
         self.support_: Bools = np.array([any(name in held for name in names) for names in columns])
         return np.array([coef.get(name, 0.0) for names in columns for name in names]), intercept
 
     def _columns(self) -> list[list[Hashable]]:
         """The names of each feature's columns. A factor has several, unless it was excluded."""
-        layout = self.model_._origin.encoder.layout
+        layout = self.model_._origin.encoder.shown.layout
         return [layout.names(label) if label in layout.factors else [label] for label in self._labels]
 
     def _weights(self, sample_weight: Any, y: Any) -> dict[str, Floats]:

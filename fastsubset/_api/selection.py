@@ -39,7 +39,7 @@ def select(
     """
     request = read_options(options)
     criteria = name_criteria(request.distribution.criterion if criterion is None else criterion)
-    design, setting = prepare_search(X, y, request, criteria)
+    design, setting = prepare_search(X, y, request, criteria, dummies=False)
     if criterion is None and request.max_size is None:
         refuse_saturation(setting)
     return select_by(design, setting, request, criteria)
@@ -60,7 +60,7 @@ def compare(
     criteria = name_criteria((_QUASI if request.distribution.quasi else _COMPARED) if criterion is None else criterion)
     if criterion is None:
         criteria = {name: value for name, value in criteria.items() if not _is_ruled_out(value, X, request)}
-    design, setting = prepare_search(X, y, request, criteria)
+    design, setting = prepare_search(X, y, request, criteria, dummies=False)
     if criterion is None:
         if request.max_size is None:
             refuse_saturation(setting)
@@ -85,7 +85,7 @@ def subsets(X: Any, y: Any = None, *, ridge: float | None = None, **options: Any
         )
     if penalty and request.absorbs:
         raise UsageError("ridge would shrink the effects in `absorb` too. Put those factors in `include` instead.")
-    design = design_of(X, y, request)
+    design = design_of(X, y, request, dummies=bool(penalty))
     problem = design.problem
     sizes = size_range(problem, request.min_size, request.max_size)
     if not penalty:

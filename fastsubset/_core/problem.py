@@ -65,6 +65,7 @@ class Absorbed(NamedTuple):
     rank: int  # of their dummies
     intercept: bool  # the problem had one before
     before: Floats  # its factor then, times its scales
+    listed: int = 0  # the part of the rank that the caller counts as size, since it is that of factors in `include`
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,11 @@ class Problem:
     def base(self) -> int:
         """The coefficients of the model without terms: the intercept, or those of the absorbed factors."""
         return int(self.intercept) if self.absorbed is None else self.absorbed.rank
+
+    @property
+    def listed(self) -> int:
+        """What the caller's sizes have beyond the problem's."""
+        return 0 if self.absorbed is None else self.absorbed.listed
 
     def k(self, size: Size) -> Size:
         """The coefficients of a model of this size."""

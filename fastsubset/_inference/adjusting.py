@@ -21,7 +21,7 @@ from .listing import is_listable, list_truncations
 from .quadratic import doubt, stand_in
 from .rivals import Contest
 from .stretches import EVERYWHERE, NOWHERE, grown
-from .tails import Simultaneous, log_pairs, radius
+from .tails import Simultaneous, Split, log_pairs, radius
 
 BUDGET = 1e9  # of work, in the kernels' rough nanoseconds
 _ON_EDGE = 1e-6  # standard errors
@@ -48,7 +48,7 @@ class Adjustment:
     estimates: Floats
     errors: Floats
     p: Floats
-    simultaneous: Simultaneous | None = None
+    simultaneous: Simultaneous | Split | None = None
     hybrid: Hybrid | None = None
 
     def bounds(self, level: float) -> tuple[Floats, Floats]:
@@ -83,6 +83,23 @@ def adjust(chosen: Chosen, sigma: float | None = None, time_limit: float | None 
         hybrid = Hybrid(truncations, t, simultaneous)
         p[places], methods[places] = hybrid.p, ["hybrid" + ", incomplete" * (not one.complete) for one in truncations]
     return Adjustment(methods.tolist(), places, estimates, errors, p, simultaneous, hybrid)
+
+
+def adjust_effects(chosen: Chosen, sigma: float | None, estimates: Floats, own: Floats, borrowed: Floats) -> Adjustment:
+    """For the levels of absorbed factors, which are too many for a search along each one's line.
+
+    An estimate has its `own` unit variance, of a part that is the same in every model, and one `borrowed` from the
+    slopes. The answers have an entry for each estimate.
+    """
+    places, largest = np.arange(len(estimates)), fit_largest(chosen.fit.problem)
+    variance, df = _error_variance(chosen, largest) if sigma is None else (sigma**2, math.inf)
+    errors = np.sqrt(variance * (own + borrowed))
+    if math.isnan(variance):
+        return Adjustment(None, places, estimates, errors, np.full(len(places), np.nan))
+    slopes = _simultaneous(chosen, np.zeros(1, np.int64), int(largest.size[0]), df)  # as for an intercept
+    split = Split(np.sqrt(own / (own + borrowed)), np.sqrt(borrowed / (own + borrowed)), slopes)
+    p = split.chance(np.abs(estimates / errors))
+    return Adjustment(["simultaneous"] * len(places), places, estimates, errors, p, split)
 
 
 def _truncate(contest: Contest, simultaneous: Simultaneous, time_limit: float | None) -> list[Truncation]:

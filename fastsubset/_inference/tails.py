@@ -10,6 +10,8 @@ from fastsubset._core.problem import Floats, Problem
 
 _UNDERFLOW = 1e-290
 _MOST_PAIRS = 500.0  # in logs; a share of the error rate for each of more would underflow
+_STRAYING = 0.1  # of the error rate
+_HALVINGS = 11  # of a table
 _FEWEST_PAIRS = math.log(1000)  # a sharper constant is missed by too many of the few terms that are picked from noise
 
 
@@ -38,7 +40,7 @@ def log_mass(starts: Floats, ends: Floats, df: float) -> Floats:
     return logs
 
 
-def radius(dimensions: Floats | float, df: float, chance: float) -> Floats:
+def radius(dimensions: Floats | float, df: float, chance: Floats | float) -> Floats:
     """The length that a standard normal vector, over an independent estimate of its scale, exceeds with this chance."""
     if df == math.inf:
         return np.asarray(np.sqrt(special.chdtri(dimensions, chance)))
@@ -52,7 +54,7 @@ class Simultaneous(NamedTuple):
     log_pairs: float  # of a model and a coefficient
     df: float
 
-    def constant(self, chance: float) -> Floats:
+    def constant(self, chance: Floats | float) -> Floats:
         scheffe = radius(self.dimensions, self.df, chance)
         if self.log_pairs > _MOST_PAIRS:
             return scheffe
@@ -68,6 +70,34 @@ class Simultaneous(NamedTuple):
         if self.log_pairs > _MOST_PAIRS:
             return np.asarray(scheffe)
         return np.minimum(scheffe, 2 * np.exp(self.log_pairs + log_tail(constant, self.df)))
+
+
+class Split(NamedTuple):
+    """The same for statistics that are `own` times one that no choice affects, plus `borrowed` times one that strays.
+
+    Each part gets its share of the error rate.
+    """
+
+    own: Floats
+    borrowed: Floats
+    strays: Simultaneous  # of one dimension for all
+
+    def constant(self, chance: float) -> Floats:
+        fixed = radius(1.0, self.strays.df, (1 - _STRAYING) * chance)
+        return self.own * fixed + self.borrowed * self.strays.constant(_STRAYING * chance)
+
+    def chance(self, constant: Floats) -> Floats:
+        """The inverse of `constant`, from a table of both parts. Past its end their ratio is held, which is safe."""
+        df = self.strays.df
+        fixed = np.geomspace(radius(1.0, df, 1 - _STRAYING), radius(1.0, df, 1e-80), 1 << _HALVINGS)
+        strays = self.strays.constant(2 * np.exp(log_tail(fixed, df)) * _STRAYING / (1 - _STRAYING))
+        fixed, strays = (np.append(part, 1e30 * part[-1]) for part in (fixed, strays))
+        below = np.zeros(len(constant), np.int64)
+        for step in 1 << np.arange(_HALVINGS)[::-1]:
+            below += step * (self.own * fixed[below + step] + self.borrowed * strays[below + step] <= constant)
+        low, high = (self.own * fixed[end] + self.borrowed * strays[end] for end in (below, below + 1))
+        reached = fixed[below] + np.maximum(constant - low, 0.0) / (high - low) * (fixed[below + 1] - fixed[below])
+        return np.minimum(2 * special.stdtr(df, -reached) / (1 - _STRAYING), 1.0)
 
 
 def log_pairs(problem: Problem, largest: int, fixed: int) -> float:

@@ -52,6 +52,12 @@ def absorb_rows(problem: Problem, rows: Rows, factors: dict[Variable, Factor]) -
     return absorb_factors(problem, matrix, rows.weights * rows.frequencies, rows.levels, level_starts(factors))
 
 
+def with_listed(problem: Problem, size: int) -> Problem:
+    """So much of the absorbed rank is that of factors in `include`."""
+    assert problem.absorbed is not None
+    return replace(problem, absorbed=problem.absorbed._replace(listed=size))
+
+
 class _Units:
     """The columns, centred and scaled as the problem has them, as a piece of a matrix."""
 

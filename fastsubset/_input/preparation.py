@@ -12,7 +12,7 @@ from fastsubset._core.problem import CorrelationCap, Floats, Problem
 from fastsubset._family.base import Family
 from fastsubset._family.families import GAUSSIAN, read_family
 
-from .absorption import absorb_factors
+from .absorption import absorb_factors, with_listed
 from .correlation import kept_apart, numeric_columns
 from .data.limits import check_columns
 from .data.matrix import Matrix
@@ -21,9 +21,10 @@ from .data.table import Table, read_table
 from .data.values import Basis
 from .design.absorbed import absorbed_labels, absorbing, level_starts, number_levels
 from .design.encoder import Encoder, Source, build_encoder
-from .design.factors import seen_factors
-from .design.layout import Layout, plan_layout
-from .design.recipe import Effect, Recipe, column_recipe
+from .design.factors import Factor, seen_factors
+from .design.included import large_factors, without
+from .design.layout import plan_layout
+from .design.recipe import Effect, Recipe, Variable, column_recipe
 from .design.sample import Dropped, RowOptions, Sample, read_sample, split_columns
 from .design.signs import read_signs
 from .design.terms import Constraints, TermPlan, build_terms
@@ -66,14 +67,18 @@ def prepare(
     offset: Any = None,
     family: Family | str = GAUSSIAN,
     keep_rows: bool = False,
+    dummies: bool = True,
 ) -> Design:
-    """Reduce X and y, a formula and a frame, or moments. Warns once if rows have missing values."""
+    """Reduce X and y, a formula and a frame, or moments. Warns once if rows have missing values.
+
+    Unless the caller needs their `dummies`, large factors in `include` are absorbed.
+    """
     family = read_family(family)
     constraints = Constraints(include, exclude, groups, exclusive, hierarchy, requires, signs, max_correlation)
     options = RowOptions(weights, frequencies, offset)
     with reading():
         if not isinstance(first, Moments):
-            return _from_rows(first, second, constraints, options, family, intercept, keep_rows, absorb)
+            return _from_rows(first, second, constraints, options, family, intercept, keep_rows, absorb, dummies)
         if absorb is not None and np.size(absorb):
             raise UsageError("`absorb` needs the rows, which Moments do not keep. Pass X and y instead.")
         _check_moments_suffice(second, options, family, keep_rows)
@@ -89,6 +94,7 @@ def _from_rows(
     intercept: bool,
     keep_rows: bool,
     absorb: Any,
+    dummies: bool,
 ) -> Design:
     table, recipe, y = _read_arguments(first, second, options, family)
     if not intercept or family.has_times:
@@ -99,35 +105,62 @@ def _from_rows(
     effects = _in_design_order(recipe, terms)
     sample = read_sample(table, recipe._replace(effects=effects), y, options, family)
     _check_rows(len(sample.y), table.n, sample.dropped)
-    layout = _plan(sample, effects, terms, recipe.intercept or family.has_times or bool(recipe.absorbed), family)
-    source = Source(table.labels, table.named, sample.label, options.sources())
-    encoder = build_encoder(source, recipe, terms.members, layout, family, sample.response.classes)
-    if sample.strata is not None:
-        encoder = replace(encoder, strata=sample.strata.levels)
+    factors, source = (
+        _factors(sample, effects, family),
+        Source(table.labels, table.named, sample.label, options.sources()),
+    )
+    bases = {variable: column for variable, column in sample.predictors.values.items() if isinstance(column, Basis)}
+    level = recipe.intercept or family.has_times or bool(recipe.absorbed)
+    taken = {}
+    if factors and not (dummies or keep_rows or family.needs_rows):
+        taken = large_factors(terms, effects, factors, constraints.signs, len(recipe.absorbed))
+    while True:
+        layout = plan_layout(effects, factors, bases, terms.margins, level, [*zip(taken.values(), strict=True)])
+        encoder = build_encoder(source, recipe, terms.members, layout, family, sample.response.classes)
+        if sample.strata is not None:
+            encoder = replace(encoder, strata=sample.strata.levels)
+        own = without(encoder, terms, taken) if taken else (encoder, terms)
+        if design := _reduced(sample, *own, constraints, keep_rows):
+            sample.dropped.warn()
+            return design
+        taken.popitem()
 
-    pieces = layout.pieces(sample.predictors, effects, sample.kept)
-    matrix = Matrix([*pieces, _target(sample, family, recipe.intercept)[:, None]], table.n, sample.kept)
-    reduction = reduce_design(matrix, sample.total_weights, recipe.intercept)
+
+def _reduced(sample: Sample, encoder: Encoder, terms: TermPlan, given: Constraints, keep_rows: bool) -> Design | None:
+    family, layout, centre, n = encoder.family, encoder.layout, encoder.recipe.intercept, len(sample.response.y)
+    pieces = layout.pieces(sample.predictors, layout.effects, sample.kept)
+    matrix = Matrix([*pieces, _target(sample, family, centre)[:, None]], n, sample.kept)
+    reduction = reduce_design(matrix, sample.total_weights, centre)
     problem = _problem(reduction, terms, encoder, _RowCounts(matrix.n, sample.n, sample.log_weights))
-    problem = _constrained(problem, constraints, encoder, lambda: reduce_rows(matrix, sample.total_weights, True))
-    if recipe.absorbed:
-        problem, encoder = _absorbed(Design(problem, encoder), matrix, sample)
+    problem = _constrained(problem, given, encoder, lambda: reduce_rows(matrix, sample.total_weights, True))
+    if encoder.recipe.absorbed:
+        if (design := _absorbed(problem, encoder, matrix, sample)) is None:
+            return None
+        problem, encoder = design
     if keep_rows or family.needs_rows:
-        problem = replace(problem, rows=sample.rows(Matrix(pieces, table.n, sample.kept)))
-    problem = within_risk_sets(problem, family)
-    sample.dropped.warn()
-    return Design(problem, encoder)
+        problem = replace(problem, rows=sample.rows(Matrix(pieces, n, sample.kept)))
+    return Design(within_risk_sets(problem, family), encoder)
 
 
-def _absorbed(design: Design, matrix: Matrix, sample: Sample) -> Design:
+def _absorbed(problem: Problem, encoder: Encoder, matrix: Matrix, sample: Sample) -> Design | None:
+    """None if a factor in `include` adds no rank, or leaves nothing to explain. Its dummies then decide."""
     factors = seen_factors(sample.absorbed, sample.kept)
     for variable, factor in factors.items():
         factor.check(variable, sample.n)
-    levels = number_levels(factors, sample.absorbed, sample.kept)
-    problem, effects = absorb_factors(design.problem, matrix, sample.total_weights, levels, level_starts(factors))
-    if not problem.factor[:, -1].any():
+    if encoder.whole is not None:
+        encoder = replace(encoder, whole=replace(encoder.whole, absorbed=factors))
+    factors = {one: factors.get(one) or encoder.layout.factors[one] for one in encoder.recipe.absorbed}
+    levels = number_levels(factors, sample.predictors.values | sample.absorbed, sample.kept)
+    problem, effects = absorb_factors(problem, matrix, sample.total_weights, levels, level_starts(factors))
+    encoder, varies = replace(encoder, absorbed=factors, level_effects=effects), problem.factor[:, -1].any()
+    if encoder.whole is not None:
+        counts, unlisted = np.diff(level_starts(factors)), int(level_starts(encoder.whole.absorbed)[-1])
+        if not varies or (len(counts) > 1 and problem.base <= (unlisted or counts.max())):
+            return None
+        problem = with_listed(problem, problem.base - (unlisted or problem.centred))
+    if not varies:
         raise _nothing_to_explain("is fitted exactly by the factors in `absorb`")
-    return Design(problem, replace(design.encoder, absorbed=factors, level_effects=effects))
+    return Design(problem, encoder)
 
 
 def _read_arguments(first: Any, second: Any, options: RowOptions, family: Family) -> tuple[Table, Recipe, Any]:
@@ -203,15 +236,13 @@ def _check_rows(kept: int, offered: int, dropped: Dropped) -> None:
         raise DataError("The weights, frequencies or trials are all zero. Give some rows a positive one.")
 
 
-def _plan(sample: Sample, effects: dict[Hashable, Effect], terms: TermPlan, intercept: bool, family: Family) -> Layout:
-    values = sample.predictors.values
-    factors = seen_factors(values, sample.kept)
+def _factors(sample: Sample, effects: dict[Hashable, Effect], family: Family) -> dict[Variable, Factor]:
+    factors = seen_factors(sample.predictors.values, sample.kept)
     # A label for each row makes a table of counts, if the rows have trials or there is nothing else to choose from.
     counts = sample.response.trials is not None or (family.has_counts and len(effects) == 1 and sample.y.max() > 1)
     for variable, factor in factors.items():
         factor.check(variable, np.inf if counts or (family.has_trials and sample.weights is not None) else sample.n)
-    bases = {variable: column for variable, column in values.items() if isinstance(column, Basis)}
-    return plan_layout(effects, factors, bases, terms.margins, intercept)
+    return factors
 
 
 def _target(sample: Sample, family: Family, intercept: bool) -> Floats:

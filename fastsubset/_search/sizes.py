@@ -22,12 +22,17 @@ def size_range(problem: Problem, min_size: int | None, max_size: int | None) -> 
     most = min(problem.columns, math.ceil(n) - problem.base - family.extra_parameters)
     if most < 0:
         raise UsageError("No model leaves a residual degree of freedom. Add rows.")
-    if (min_size or 0) > most:
+    listed = problem.listed
+    if (min_size or 0) > most + listed:
         raise UsageError(
-            f"min_size={min_size} is above the largest size, {most}, that {problem.columns} columns and "
-            f"{n:g} {family.counted} allow. Lower it."
+            f"min_size={min_size} is above the largest size, {most + listed}, that {problem.columns + listed} columns "
+            f"and {n:g} {family.counted} allow. Lower it."
         )
-    return range(min_size or 0, min(most, most if max_size is None else max_size) + 1)
+    if max_size is not None and max_size < listed:
+        raise UsageError(
+            f"No model meets max_size={max_size}, since factors in `include` have size {listed}. Raise it."
+        )
+    return range(max((min_size or 0) - listed, 0), min(most, most if max_size is None else max_size - listed) + 1)
 
 
 def refuse_hopeless(problem: Problem, sizes: range, every_size: bool) -> None:
@@ -37,9 +42,10 @@ def refuse_hopeless(problem: Problem, sizes: range, every_size: bool) -> None:
         return
     counts = _least_counts(problem, sizes[-1]) * (_GLM_COST if family_of(problem).needs_rows else 1.0)
     if counts[sizes[0] :].sum() > (_WALK_LIMIT if wide else _BOUND_LIMIT):
-        feasible = int(np.searchsorted(np.cumsum(counts), _FEASIBLE)) - 1
+        feasible = int(np.searchsorted(np.cumsum(counts), _FEASIBLE)) - 1 + problem.listed
+        largest = sizes[-1] + problem.listed
         raise UsageError(
-            f"A search of {problem.terms} terms on {problem.n:g} rows up to size {sizes[-1]} would not finish. "
+            f"A search of {problem.terms} terms on {problem.n:g} rows up to size {largest} would not finish. "
             f"Set max_size={feasible}, which is feasible; or set time_limit, for the best models found without a proof."
         )
 

@@ -29,7 +29,7 @@ def coefficients(
     to the edge, and a coefficient without an estimate has no point.
     """
     require(fitted, (Model, Average), "a model from best(), or a result of average()")
-    first, origin = int(fitted._origin.problem.intercept), fitted._origin
+    first, origin = int(fitted._origin.encoder.has_intercept), fitted._origin
     table = fitted.intervals(level).assign(coef=fitted.coef, se=fitted.se).iloc[first:]
     if not len(table):
         raise UsageError("This model has no coefficient besides the intercept, so there is nothing to plot.")

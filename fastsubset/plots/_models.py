@@ -27,7 +27,7 @@ def criterion(result: Result | Average, criterion: CriterionLike | None = None, 
     """
     found = table_of(result)
     name, values, best = ranking(found, criterion)
-    sizes, finite = found._models.size, np.isfinite(values)
+    sizes, finite = found._shown.size, np.isfinite(values)
     ax, leads, title = axes(ax), finite, short(title_of(name), 26)
     if found._ratings is None:
         leads = finite & (np.diff(sizes, prepend=-1) != 0)
@@ -42,7 +42,7 @@ def criterion(result: Result | Average, criterion: CriterionLike | None = None, 
     ax.update_datalim([(sizes.min() - 0.5, 0), (sizes.max() + 0.5, 0)], updatey=False)
     ax.margins(y=0.08)
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
-    label(ax, title, "Model size" + " (without the intercept)" * found._origin.problem.intercept, title_of(name))
+    label(ax, title, "Model size" + " (without the intercept)" * found._origin.encoder.has_intercept, title_of(name))
     return mark(ax, result)
 
 
@@ -54,9 +54,9 @@ def grid(result: Result | Average, *, models: int = 70, terms: int = 70, ax: "Ax
     found = table_of(result)
     ranked = ranking(found)
     rows = np.sort(ranked.closest(count("models", models, 1)))
-    which = found._models.which[rows]
+    which = found._shown.which[rows]
     shown = np.sort(np.argsort(-which.sum(axis=0), kind="stable")[: count("terms", terms, 1)])
-    names = shortened(found._origin.encoder.terms)
+    names = shortened(found._origin.encoder.shown.terms)
     ax = named_rows(ax, [names[term] for term in shown], min(max(0.3 * len(rows), 3.4), 6.4))
 
     from matplotlib.colors import ListedColormap
@@ -85,5 +85,5 @@ def _model_labels(result: Result | Average, ranked: Ranking, rows: Ints) -> tupl
     if isinstance(result, Comparison):
         return "Winner by", [short(title_of(result._choosers[row]), 20) for row in rows]
     if result._ratings is None:
-        return "Size", [str(size) for size in result._models.size[rows]]
+        return "Size", [str(size) for size in result._shown.size[rows]]
     return f"Δ {title_of(ranked.name)} from the winner", [f"{delta:.3g}" for delta in ranked.delta[rows]]

@@ -17,10 +17,14 @@ from .capping import setting_for
 Criteria = dict[str, BaseCriterion]
 
 
-def design_of(X: Any, y: Any, request: Options, criteria: Collection[BaseCriterion] = ()) -> Design:
+def design_of(
+    X: Any, y: Any, request: Options, criteria: Collection[BaseCriterion] = (), dummies: bool = True
+) -> Design:
+    """Without `dummies`, large factors in `include` are absorbed, unless a criterion or a checkpoint needs them."""
     family, keep_rows = request.distribution, any(value.needs_rows for value in criteria)
     if not family.needs_rows:
-        return prepare(X, y, **request.design, keep_rows=keep_rows)
+        dummies = dummies or request.checkpoint is not None or any(isinstance(one, SelectOnly) for one in criteria)
+        return prepare(X, y, **request.design, keep_rows=keep_rows, dummies=dummies)
     quasi = bool(criteria) and all(isinstance(value, QAIC) for value in criteria)
     with amounts(quasi):
         design = prepare(X, y, **request.design, keep_rows=keep_rows)
@@ -31,7 +35,9 @@ def design_of(X: Any, y: Any, request: Options, criteria: Collection[BaseCriteri
     return design._replace(problem=problem if quasi else with_own_dispersion(problem))
 
 
-def prepare_search(X: Any, y: Any, request: Options, criteria: Criteria) -> tuple[Design, Setting]:
+def prepare_search(
+    X: Any, y: Any, request: Options, criteria: Criteria, dummies: bool = True
+) -> tuple[Design, Setting]:
     """Refuse the criteria that the request rules out, and only then read the data."""
     for name, value in criteria.items():
         value.check_family(request.distribution)
@@ -41,5 +47,5 @@ def prepare_search(X: Any, y: Any, request: Options, criteria: Criteria) -> tupl
             raise UsageError(f"{name} has only an exact search, so it does not work with method={request.method!r}.")
         if isinstance(value, SelectOnly) and request.absorbs:
             value.refuse_absorbed()
-    design = design_of(X, y, request, criteria.values())
+    design = design_of(X, y, request, criteria.values(), dummies)
     return design, setting_for(*design, request, capped=bool(criteria))

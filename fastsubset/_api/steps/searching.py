@@ -71,6 +71,7 @@ def origin_of(
 ) -> Origin:
     """It has no rows, so models that need them are fitted now, if `fitted`."""
     problem = design.problem if design.problem.rows is None else replace(design.problem, rows=None)
+    cap = None if cap is None else cap + problem.listed
     origin = Origin(
         problem, design.encoder, request.method, bool(found.proven), float(found.gap), ridge, cap=cap, sizes=sizes
     )

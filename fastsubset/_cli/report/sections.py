@@ -55,7 +55,7 @@ def page(result: Result | Average, request: Request, args: Namespace) -> str:
 
 
 def _data(result: Result | Average, request: Request, args: Namespace) -> Iterator[str]:
-    encoder = result._origin.encoder
+    encoder = result._origin.encoder.shown
     frame = request.data[1 if args.formula else 0].dropna(axis="columns", how="all")  # unused columns were not read
     incomplete = int(frame.isna().any(axis="columns").sum())
     source = CREDIT if args.example else "Standard input" if args.file == "-" else Path(args.file).name

@@ -7,6 +7,7 @@ from .messages import clip
 MAX_COLUMNS = 10_000  # design columns, and so also terms
 MAX_PRODUCTS = 500_000  # products formed while a formula expands
 MAX_CLASHES = 2_000_000  # pairs of terms that `exclusive` rules out
+FEW_LEVELS = 2000  # of a second absorbed factor, up to which its Schur complement is factored
 
 
 def check_columns(count: int, remedy: str = "Screen the columns first.") -> None:

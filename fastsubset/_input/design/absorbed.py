@@ -12,10 +12,10 @@ from fastsubset._core.problem import Bools, Floats, Ints, Rows
 from fastsubset._family.base import Family
 from fastsubset._input.data.messages import cite, unknown
 from fastsubset._input.data.table import Table, read_table
-from fastsubset._input.data.values import Categories, categorise, is_from, to_series
+from fastsubset._input.data.values import Categories, Values, categorise, is_from, to_series
 
 from .factors import Factor
-from .recipe import Recipe, Variable
+from .recipe import Derived, Recipe, Variable
 from .strata import read_labels
 
 if TYPE_CHECKING:
@@ -60,8 +60,8 @@ class LevelEffects(NamedTuple):
         if self.leverages is None:
             raise UsageError(
                 "Diagnostics and prediction intervals need the leverages of the absorbed factors. Those are known "
-                "only for one factor, or for two of which one has at most 2,000 levels. Move the smaller factors from "
-                "`absorb` to `include`."
+                "only for one factor, or for two of which one has at most 2,000 levels. Put the largest factor in "
+                "`absorb`, and the others in `include`."
             )
         return self.leverages.at(np.maximum(levels, 0))
 
@@ -131,6 +131,8 @@ def absorbing(recipe: Recipe, labels: tuple[Hashable, ...], family: Family) -> R
 
 def read_levels(variable: Variable, table: Table) -> Categories:
     """Whatever its values are, dates included."""
+    if isinstance(variable, Derived):
+        return read_labels(variable, table)
     if variable not in table.positions:
         raise unknown(variable, table.labels, f"The data have no column {cite(variable)}, which is absorbed.")
     raw = table.raw(variable)
@@ -143,7 +145,7 @@ def level_starts(factors: dict[Variable, Factor]) -> Ints:
     return np.cumsum([0, *(len(factor.levels) for factor in factors.values())])
 
 
-def number_levels(factors: dict[Variable, Factor], values: dict[Variable, Categories], kept: Ints | None) -> Ints:
+def number_levels(factors: dict[Variable, Factor], values: Mapping[Variable, Values], kept: Ints | None) -> Ints:
     """The kept rows by the factors. A level that the fit did not see raises, and a missing one is -1."""
     columns = []
     for start, (variable, factor) in zip(level_starts(factors), factors.items(), strict=False):

@@ -48,6 +48,30 @@ class Encoder:
     strata: tuple[Hashable, ...] = ()  # for each, a tuple of its labels
     absorbed: dict[Variable, Factor] = field(default_factory=dict)
     level_effects: LevelEffects | None = None  # of those
+    whole: "Encoder | None" = None  # if factors in `include` are among them: the design with their dummies
+
+    @property
+    def shown(self) -> "Encoder":
+        """The design whose terms and columns results list."""
+        return self.whole or self
+
+    @property
+    def kept(self) -> Bools:
+        """Per term that is shown: it is one of this design's."""
+        return np.array([term in self.members for term in self.shown.terms], np.bool_)
+
+    @property
+    def has_intercept(self) -> bool:
+        """Among the coefficients that are shown."""
+        return self.recipe.intercept and not self.shown.absorbed
+
+    def widened(self, which: Bools) -> Bools:
+        """From this design's terms, along the last axis, to those that are shown."""
+        if self.whole is None:
+            return which
+        wide = np.ones((*which.shape[:-1], len(self.whole.terms)), np.bool_)
+        wide[..., self.kept] = which
+        return wide
 
     @property
     def response(self) -> Hashable:
@@ -63,6 +87,8 @@ class Encoder:
 
     def formula(self, which: Bools) -> str:
         """The formula of the model that holds the terms in `which`."""
+        if self.whole is not None:
+            return self.whole.formula(self.widened(which))
         recipe = self.recipe
         left = " + ".join(map(quote, recipe.response or [self.response]))
         if self.family.has_times:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -53,11 +53,12 @@ class Layout(NamedTuple):
         names: list[Hashable] = [":".join(reversed(names)) for names in itertools.product(*reversed(parts))]
         return names if chosen is None else [names[j] for j in chosen]
 
-    def pieces(self, predictors: Predictors, labels: Iterable[Hashable], kept: Ints | None) -> list[Piece]:
+    def pieces(self, predictors: Predictors, labels: Collection[Hashable], kept: Ints | None) -> list[Piece]:
         """The columns of the given effects, which `predictors` were read for."""
         if predictors.block is not None:
             return [predictors.block]
-        arrays = {variable: self._array(variable, values, kept) for variable, values in predictors.values.items()}
+        used = dict.fromkeys(variable for label in labels for variable in self.effects[label])
+        arrays = {variable: self._array(variable, predictors.values[variable], kept) for variable in used}
         return [self._piece(label, arrays) for label in labels]
 
     def width(self, variable: Variable) -> int:
@@ -96,8 +97,12 @@ def plan_layout(
     bases: dict[Variable, Basis],
     margins: Margins,
     intercept: bool,
+    unformed: Collection[Effect] = (),
 ) -> Layout:
-    """`margins` lists, for an effect, the lower ones that every model holds along with it."""
+    """`margins` lists, for an effect, the lower ones that every model holds along with it.
+
+    The columns of the `unformed` effects are only named, so the limit does not count them.
+    """
     layout = Layout(effects, factors, {variable: basis.names for variable, basis in bases.items()}, {})
     if not factors and not bases:
         return layout
@@ -106,12 +111,13 @@ def plan_layout(
     total = 0
     for label, effect in effects.items():
         width = math.prod(map(layout.width, effect))
-        if width <= MAX_COLUMNS + 1 and not spanning.isdisjoint(effect):
+        if (width <= MAX_COLUMNS + 1 or effect in unformed) and not spanning.isdisjoint(effect):
             held = [effects[margin] for margin in margins.get(label, ())] + [()] * intercept
             layout.codings[label], width = _choose_coding(layout, effect, spanning, held)
-        total += width
+        total += width * (effect not in unformed)
         if total > MAX_COLUMNS:
-            widest = max(effects, key=lambda label: math.prod(map(layout.width, effects[label])))
+            formed = [label for label in effects if effects[label] not in unformed]
+            widest = max(formed, key=lambda label: math.prod(map(layout.width, effects[label])))
             check_columns(
                 total, f"The widest term is {widest!r}. Exclude it, merge some of its levels, or name it in `absorb`."
             )

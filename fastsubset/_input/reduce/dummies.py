@@ -15,11 +15,11 @@ from scipy.sparse.csgraph import connected_components
 from fastsubset._core.clock import check, panels
 from fastsubset._core.errors import DataError
 from fastsubset._core.problem import Floats, Ints
+from fastsubset._input.data.limits import FEW_LEVELS
 from fastsubset._input.data.matrix import Piece
 
 from .blocked import cholesky
 
-FEW_LEVELS = 2000  # a Schur complement up to this order is factored
 _BLOCK_CELLS, _CACHED_CELLS = 1 << 21, 1 << 17
 _PASSES = 8
 _SETTLED = 1e-8  # after a correction this short, what is left to correct is rounding
@@ -38,12 +38,15 @@ class Leverages(NamedTuple):
     root: Floats  # the inverse of the R of their Schur complement
 
     def at(self, levels: Ints) -> Floats:
-        own, count = levels[:, self.main], len(self.solved)
-        values = self.inverse[own]
+        return self.of(_indicators(levels, len(self.inverse)))
+
+    def of(self, sums: Any) -> Floats:
+        """For each row d of a sparse matrix with a column for each level."""
+        values, count = np.asarray(sums.power(2) @ self.inverse), len(self.solved)
         if count:
             shares = sparse.csr_array(self.shares, shape=(len(self.inverse), count))
-            for part in panels(len(levels), 400.0 * count):
-                rest = (_indicators(levels[part], len(self.inverse))[:, self.solved] - shares[own[part]]) @ self.root
+            for part in panels(len(values), 400.0 * count):
+                rest = (sums[part][:, self.solved] - sums[part] @ shares) @ self.root
                 values[part] += np.einsum("ij,ij->i", rest, rest)
         return values
 

@@ -47,7 +47,7 @@ def dummy_columns(origin: Origin, levels: Ints) -> dict[str, Floats]:
     """The intercept and the dummies of the absorbed factors, less those that the ones before them determine."""
     from scipy.linalg import lapack
 
-    factors, starts = origin.encoder.absorbed, level_starts(origin.encoder.absorbed)
+    factors, starts = origin.encoder.shown.absorbed, level_starts(origin.encoder.shown.absorbed)
     if len(levels) * starts[-1] > _MOST_CELLS:
         raise UsageError(
             f"statsmodels would need the {starts[-1]:,} dummies of the absorbed factors on {len(levels):,} rows, and "

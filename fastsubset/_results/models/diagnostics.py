@@ -9,16 +9,15 @@ from scipy import stats
 
 from fastsubset._core.problem import Floats, Rows
 from fastsubset._fitting.deletion import HIGH_LEVERAGE, Deletions
-from fastsubset._fitting.linear import LinearFit
 from fastsubset._input import Encoder
 from fastsubset._input.design.absorbed import level_starts
 from fastsubset._input.reduce.dummies import Dummies
 from fastsubset._results.show.display import Page, figure
-from fastsubset._results.show.frames import labelled
 from fastsubset._stored import Storable
 
 from .absorbed import absorbed_variance
 from .fitted import FittedModel
+from .inflation import inflation
 
 _SHAPIRO_ROWS = 5000  # beyond this its p value is not reliable
 _MAX_LAGS = 10
@@ -73,7 +72,7 @@ def diagnose(model: FittedModel, rows: Rows, index: Any) -> Diagnostics:
     spare, deletions = np.where(leverage < 1, 1 - leverage, np.nan), Deletions(fit.problem, rows)
     for row in np.flatnonzero((leverage > HIGH_LEVERAGE) & (rows.frequencies == 1)).tolist():
         if effects is None:
-            error, left = deletions.leave_out(row, model._model.which[0], model.size)
+            error, left = deletions.leave_out(row, model._model.which[0], model._size)
         else:  # each level with one row has such a leverage, so there may be too many to refit
             error, left = (weighted[row] / spare[row], spare[row]) if spare[row] > _EXACT else (0.0, 0.0)
         weighted[row], spare[row] = (error * left, left) if left else (0.0, np.nan)
@@ -92,26 +91,7 @@ def diagnose(model: FittedModel, rows: Rows, index: Any) -> Diagnostics:
     X = (given.X - (fit.problem.means if effects is None else effects.centre)[:-1]) / fit.problem.scales[:-1]
     variance_test = _breusch_pagan(weighted, X[:, fit.basis], rows, model._origin.encoder)
     tests = _tests(weighted, variance_test, rows.frequencies)
-    return Diagnostics(model.formula, pd.DataFrame(table, index=index), *_inflation(model), tests)
-
-
-def _inflation(model: FittedModel) -> tuple["pd.Series[float]", "pd.Series[float]"]:
-    """By column, and by term (Fox and Monette, 1992). An aliased column has inf; the others are found without it."""
-    fit, encoder = model._fit, model._origin.encoder
-    assert isinstance(fit, LinearFit)
-    gram, inverse = fit.triangle.T @ fit.triangle, fit.inverse @ fit.inverse.T
-    if fit.problem.absorbed is not None:  # the factors inflate the variances too
-        before = fit.problem.absorbed.before[:, fit.basis] / fit.problem.scales[fit.basis]
-        gram = before.T @ before
-    by_column = np.full(len(fit.held) + 1, np.inf)
-    by_column[fit.basis + 1] = inverse.diagonal() * gram.diagonal()
-    vif = labelled(by_column[model._places], model._labels, "vif").iloc[int(fit.problem.intercept) :]
-
-    owners, by_term = np.searchsorted(encoder.starts, fit.basis, side="right") - 1, []
-    for term in np.flatnonzero(model._model.which[0]):
-        block = np.ix_(owners == term, owners == term)
-        by_term.append(np.exp(np.linalg.slogdet(gram[block])[1] + np.linalg.slogdet(inverse[block])[1]))
-    return vif, labelled(np.array(by_term, float), model.terms, "gvif")
+    return Diagnostics(model.formula, pd.DataFrame(table, index=index), *inflation(model, given), tests)
 
 
 def _tests(residuals: Floats, variance_test: tuple[float, float], frequencies: Floats) -> pd.DataFrame:

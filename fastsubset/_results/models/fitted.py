@@ -28,6 +28,8 @@ from .survival import survival
 if TYPE_CHECKING:
     import pandas as pd
 
+    from .included import Included
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedModel(Traced):
@@ -49,7 +51,7 @@ class FittedModel(Traced):
     @property
     def size(self) -> int:
         """The rank, without the intercept."""
-        return int(self._model.size[0])
+        return self._size + self._origin.problem.listed
 
     @property
     def objective(self) -> float:
@@ -92,7 +94,7 @@ class FittedModel(Traced):
     @property
     def df_residual(self) -> float:
         self._refuse_ridge("residual degrees of freedom, standard errors or intervals")
-        return self.n - self._origin.problem.k(self.size)
+        return self.n - self._origin.problem.k(self._size)
 
     @property
     def sigma(self) -> float:
@@ -107,7 +109,9 @@ class FittedModel(Traced):
     @property
     def aliased(self) -> tuple[Hashable, ...]:
         """The columns that the model's others determine. Their coefficients are 0 and have no standard error."""
-        return tuple(self._origin.encoder.columns[column] for column in self._fit.aliased)
+        places = self._inner[self._fit.aliased + 1]
+        places = places if self._included is None else np.union1d(places, self._included.aliased)
+        return tuple(self._origin.encoder.shown.columns[place - 1] for place in places.tolist())
 
     @property
     def coef(self) -> "pd.Series[float]":
@@ -196,29 +200,65 @@ class FittedModel(Traced):
     def _error_df(self) -> float:
         return self._origin.family.error_df(self.df_residual)
 
+    @property
+    def _size(self) -> int:
+        """The rank of the problem's columns."""
+        return int(self._model.size[0])
+
     @cached_property
     def _fit(self) -> Fit:
-        return fit_linear(self._origin.problem, self._model.which[0], self.size, self._origin.ridge)
+        return fit_linear(self._origin.problem, self._model.which[0], self._size, self._origin.ridge)
+
+    @cached_property
+    def _included(self) -> "Included | None":
+        if self._origin.encoder.whole is None:
+            return None
+        from .included import Included
+
+        return Included.of(self._origin.encoder)
 
     @cached_property
     def _places(self) -> Ints:
-        """Where the model's coefficients are among the intercept and all the design columns, in input order."""
-        order = self._origin.encoder.input_order
-        places = order[self._fit.held[order]] + 1
-        return np.append(0, places) if self._origin.problem.intercept else places
+        """Where the model's coefficients are among the intercept and all the columns that are shown, in input order."""
+        encoder = self._origin.encoder
+        order, held = encoder.shown.input_order, encoder.widened(self._model.which[0])
+        places = order[np.repeat(held, np.diff(encoder.shown.starts))[order]] + 1
+        return np.append(0, places) if encoder.has_intercept else places
+
+    @property
+    def _inner(self) -> Ints:
+        """The same for the fit's intercept and all the problem's columns."""
+        encoder = self._origin.encoder
+        return np.flatnonzero(np.append(True, np.repeat(encoder.kept, np.diff(encoder.shown.starts))))
+
+    def _listed(self, values: Any, included: Any, aliased: Any) -> Any:
+        """A value for each coefficient, from those of the fit and of any absorbed factors in `include`."""
+        if self._included is None:
+            return values[self._places]
+        spread = np.full(len(self._origin.encoder.shown.columns) + 1, aliased, values.dtype)
+        spread[self._inner], spread[self._included.places] = values, included
+        return spread[self._places]
 
     @property
     def _labels(self) -> list[Hashable]:
-        labels = ("Intercept", *self._origin.encoder.columns)
+        labels = ("Intercept", *self._origin.encoder.shown.columns)
         return [labels[place] for place in self._places.tolist()]
 
     @property
     def _coef(self) -> Floats:
-        return self._fit.coefficients()[self._places]
+        own = self._fit.coefficients()
+        return np.asarray(self._listed(own, self._included and self._included.coefficients(own[1:]), 0.0))
 
     @property
     def _se(self) -> Floats:
-        return self._error_scale * self._fit.unit_errors()[self._places]
+        included = self._included and np.sqrt(self._included.unit_variance + self._borrowed)
+        return np.asarray(self._error_scale * self._listed(self._fit.unit_errors(), included, np.nan))
+
+    @cached_property
+    def _borrowed(self) -> Floats:
+        """The unit variance that the slopes add to the coefficients of absorbed factors in `include`."""
+        assert self._included is not None
+        return self._fit.unit_variance(self._included.explained[:, :-1])
 
     @property
     def _t(self) -> Floats:

@@ -94,21 +94,28 @@ class InferredModel(FittedModel):
         if self._is_only_candidate:
             return self._unadjusted(level, sigma)
         found = self._adjustment if sigma is None and time_limit is None else self._adjust(sigma, time_limit)
-        (lower, upper), places = found.bounds(level), self._places
-        methods = [NO_SIGMA if found.methods is None else found.methods[place] for place in places.tolist()]
-        return Inferences(found.p[places], lower[places], upper[places], methods)
+        own, *more = (
+            (one.p, *one.bounds(level), np.array(one.methods or [NO_SIGMA] * len(one.p), object)) for one in found
+        )
+        p, lower, upper, methods = map(self._listed, own, more[0] if more else own, (np.nan,) * 3 + ("aliased",))
+        return Inferences(p, lower, upper, methods.tolist())
 
     @cached_property
-    def _adjustment(self) -> "Adjustment":
+    def _adjustment(self) -> list["Adjustment"]:
         return self._adjust(None, None)
 
-    def _adjust(self, sigma: float | None, time_limit: float | None) -> "Adjustment":
-        from fastsubset._inference import Chosen, adjust
+    def _adjust(self, sigma: float | None, time_limit: float | None) -> list["Adjustment"]:
+        """Of the fit's coefficients, and then of those of any absorbed factors in `include`."""
+        from fastsubset._inference import Chosen, adjust, adjust_effects
 
         df, origin, choice = self.df_residual, self._origin, self._stored_choice
         rule = None if choice is None else choice.rule(origin.problem)
         chosen = Chosen(self._fit, self._model, self._sizes, rule, self.dispersion, df, origin.largest)
-        return adjust(chosen, sigma, time_limit)
+        found = [adjust(chosen, sigma, time_limit)]
+        if (included := self._included) is not None:
+            estimates = included.coefficients(self._fit.coefficients()[1:])
+            found.append(adjust_effects(chosen, sigma, estimates, included.unit_variance, self._borrowed))
+        return found
 
     @property
     def _sizes(self) -> range:
@@ -118,7 +125,7 @@ class InferredModel(FittedModel):
     @property
     def _is_only_candidate(self) -> bool:
         problem, sizes = self._origin.problem, self._sizes
-        only_forced = not (self._model.which[0] & problem.free).any() and sizes[-1] == self.size
+        only_forced = not (self._model.which[0] & problem.free).any() and sizes[-1] == self._size
         return bool(only_forced or sizes[0] == problem.columns or not problem.free.any())
 
     def _with_remedy(self, found: Inferences) -> Inferences:

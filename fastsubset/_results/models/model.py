@@ -3,6 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from fastsubset._core.errors import UsageError
+from fastsubset._core.problem import Models
 from fastsubset._criteria import ColumnCriterion, CriterionLike, Setting, resolve
 from fastsubset._results.record.ratings import look_up, values_of
 
@@ -69,10 +73,18 @@ class Model(InferredModel):
         return in_statsmodels(self, *fitted_rows(self._origin, X, y, weights, frequencies, offset), fit)
 
     def _score_columns(self, criterion: ColumnCriterion, *data: Any) -> float:
-        problem = self._origin.problem
-        if problem.absorbed is not None:
+        problem, encoder, model = self._origin.problem, self._origin.encoder, self._model
+        if encoder.shown.absorbed:
             criterion.refuse_absorbed()
-        if criterion.needs_rows and data[0] is not None:
+        if encoder.whole is not None:
+            if data[0] is None:
+                raise UsageError(
+                    f"{criterion.name} needs the dummies of a large factor, which a result does not keep. "
+                    f"Pass the data too, as in score({criterion.name!r}, X, y), or name it in select()."
+                )
+            problem = fitted_rows(self._origin, *data)[0].whole_problem()
+            model = Models(encoder.widened(model.which), np.array([self.size]), model.deviance)
+        elif criterion.needs_rows and data[0] is not None:
             problem = replace(problem, rows=fitted_rows(self._origin, *data)[0])
-        rule = criterion.bind_columns(Setting(problem, range(self.size, self.size + 1), self._origin.encoder))
-        return float(rule.report(rule.score(self._model))[0])
+        rule = criterion.bind_columns(Setting(problem, range(self.size, self.size + 1), encoder.shown))
+        return float(rule.report(rule.score(model))[0])

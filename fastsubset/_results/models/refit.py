@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fastsubset._core.errors import DataError, UsageError
-from fastsubset._core.problem import Ints, Rows
+from fastsubset._core.problem import Ints, Problem, Rows
+from fastsubset._input.data.limits import check_columns
 from fastsubset._input.data.table import read_table
 from fastsubset._input.data.values import is_from
+from fastsubset._input.recounting import recount
 from fastsubset._input.reduce.within import factored
 from fastsubset._results.record.origin import Origin
 from fastsubset._results.show.frames import label_index
@@ -35,6 +37,25 @@ class FittedRows(Rows):
         data = {name: _unindexed(value) for name, value in self.data.items()}
         table = data["y"] if isinstance(data["X"], str) else data["X"]
         return np.asarray(self.origin.encoder.rows(**data)[1]), read_table(table).n
+
+    def with_dummies(self) -> Rows:
+        """With those of any absorbed factors in `include`."""
+        if (whole := self.origin.encoder.whole) is None:
+            return self
+        check_columns(len(whole.columns), "This needs the dummies of the factors in `include`. Merge some levels.")
+        return whole.rows(**self.data)[0]
+
+    def whole_problem(self) -> Problem:
+        """That of the rows with those dummies, and without constraints."""
+        problem, encoder, rows = self.origin.problem, self.origin.encoder, self.with_dummies()
+        terms: dict[str, Any] = {
+            "needs": problem.needs[:0],
+            "clashes": problem.clashes[:0],
+            "signs": None,
+            "correlation": None,
+        }
+        like = replace(problem, starts=encoder.shown.starts, forced=encoder.widened(problem.forced), **terms)
+        return replace(recount(like, rows, rows.frequencies), rows=rows)
 
 
 def _unindexed(data: Any) -> Any:
@@ -97,10 +118,11 @@ def in_statsmodels(model: FittedModel, rows: FittedRows, index: Any, fit_options
             **{name: _by_row(name, keywords[name], rows, index, copies) for name in given},
         }
 
-    design = np.column_stack([np.ones(len(rows.y)), rows.X])[:, model._places]
+    shown = rows.with_dummies()
+    design = np.column_stack([np.ones(len(rows.y)), shown.X])[:, model._places]
     X = pd.DataFrame(design, index=index, columns=label_index(model._labels)).drop(columns=list(model.aliased))
-    if rows.levels is not None:
-        X = pd.concat([X, pd.DataFrame(dummy_columns(model._origin, rows.levels), index=X.index)], axis=1)
+    if shown.levels is not None:
+        X = pd.concat([X, pd.DataFrame(dummy_columns(model._origin, shown.levels), index=X.index)], axis=1)
     y = pd.Series(family.target(rows), index=X.index, name=model._origin.encoder.response).iloc[copies]
     weights = rows.weights[copies]
 

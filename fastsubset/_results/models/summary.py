@@ -10,6 +10,7 @@ from fastsubset._core.problem import RSS_FLOOR
 from fastsubset._criteria import explained
 from fastsubset._family.base import Ground
 from fastsubset._family.problem import has_likelihood, pearson_dispersion, sample_size
+from fastsubset._input.data.limits import FEW_LEVELS
 from fastsubset._results.show.display import Page, figure, listed
 from fastsubset._stored import Storable
 
@@ -58,6 +59,8 @@ def summarise(model: InferredModel, level: float, score: Callable[[str], float],
             notes.append("Separated: the deviance is a limit, and a coefficient with an infinite se has no estimate.")
         if model.aliased:
             notes.append(f"Set to 0, because the other columns determine them: {listed(model.aliased)}")
+        if model._included is not None and model._included.effects.leverages is None:
+            notes.append(f"Two factors of over {FEW_LEVELS:,} levels each get no standard errors.")
         notes += _method_notes(model, methods)
     return Summary(Page([model.formula, origin.status, *origin.notes], columns, "", notes))
 
@@ -67,7 +70,8 @@ def _method_notes(model: FittedModel, methods: list[str]) -> list[str]:
         return []
     if methods[0] in (NO_SIGMA, UNADJUSTED):
         return [SIGMA_REMEDY if methods[0] == NO_SIGMA else "Nothing was chosen, so the p values need no adjustment."]
-    method = "simultaneous" if "simultaneous" in methods else "hybrid"
+    used = [method for method in ("hybrid", "simultaneous") if any(one.startswith(method) for one in set(methods))]
+    method = " method, and for large factors by the ".join(used) or "hybrid"
     notes = [f"The p values and intervals allow for the selection, by the {method} method."]
     if rows := [label for label, one in zip(model._labels, methods, strict=True) if one.endswith("incomplete")]:
         where = "every row" if len(rows) == len(methods) else listed(rows) if len(rows) < 6 else f"{len(rows)} rows"
@@ -77,7 +81,7 @@ def _method_notes(model: FittedModel, methods: list[str]) -> list[str]:
 
 def _fit_notes(model: FittedModel) -> list[str]:
     problem, family, classes = model._origin.problem, model._origin.family, model._origin.encoder.classes
-    df, null_df = model.df_residual, model.df_residual + problem.k(model.size) - problem.centred
+    df, null_df = model.df_residual, model.df_residual + problem.k(model._size) - problem.centred
     facts = {
         "family": family.name,
         "link": family.link_name,

@@ -41,7 +41,7 @@ class Origin(NamedTuple):
         return self.family.measure
 
     def terms(self, which: Bools) -> tuple[Hashable, ...]:
-        return tuple(compress(self.encoder.terms, which.tolist()))
+        return tuple(compress(self.encoder.shown.terms, self.encoder.widened(which).tolist()))
 
     @property
     def status(self) -> str:
@@ -56,19 +56,23 @@ class Origin(NamedTuple):
     def notes(self) -> list[str]:
         """On what was left out of the search, and what was absorbed."""
         note = f"The columns can fit the rows exactly, so sizes above {self.cap} were left out. max_size changes that."
-        notes, factors = [] if self.cap is None else [note], self.encoder.absorbed
+        notes, factors = [] if self.cap is None else [note], self.encoder.shown.absorbed
         if factors:
             named = ", ".join(f"{label} ({len(factor.levels):,} levels)" for label, factor in factors.items())
             bound = ", a conservative count that may exceed their rank" * (len(factors) > 2)
-            notes.append(f"Absorbed: {named}. They count as {self.problem.base:,} coefficients{bound}.")
+            notes.append(f"Absorbed: {named}. They count as {self.absorbed_rank:,} coefficients{bound}.")
         return notes
 
     @property
     def absorbed(self) -> dict[str, Any]:
         """For a JSON document."""
-        factors = self.encoder.absorbed
-        facts = {"factors": list(factors), "rank": self.problem.base, "exact": len(factors) < 3}
+        factors = self.encoder.shown.absorbed
+        facts = {"factors": list(factors), "rank": self.absorbed_rank, "exact": len(factors) < 3}
         return {"absorbed": facts} if factors else {}
+
+    @property
+    def absorbed_rank(self) -> int:
+        return self.problem.base - self.problem.listed if self.encoder.shown.absorbed else 0
 
 
 class Traced(Storable):
@@ -102,7 +106,7 @@ class Traced(Storable):
     @property
     def absorbed_rank(self) -> int:
         """What the factors in `absorb` add to k: their rank, or for three or more a count that may exceed it."""
-        return self._origin.problem.base if self._origin.encoder.absorbed else 0
+        return self._origin.absorbed_rank
 
     @property
     def n(self) -> float:

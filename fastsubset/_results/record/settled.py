@@ -72,9 +72,8 @@ class Settled(NamedTuple):
 
 def coefficient_names(encoder: Encoder) -> list[Hashable]:
     """All that a model could have, in input order."""
-    return ["Intercept"] * (encoder.recipe.intercept and not encoder.absorbed) + [
-        encoder.columns[column] for column in encoder.input_order.tolist()
-    ]
+    shown = encoder.shown
+    return ["Intercept"] * encoder.has_intercept + [shown.columns[column] for column in shown.input_order.tolist()]
 
 
 def _with_target(encoder: Encoder, target: Explained) -> Encoder:

@@ -124,7 +124,7 @@ class Each(Shown, Storable):
         parts: list[_Part] = (
             [] if self._settled is None else [(self._settled.rows, self._settled.encoder.terms, self._settled.which)]
         )
-        parts += [([row], one._origin.encoder.terms, one._models.which[:1]) for row, one in self._results.items()]
+        parts += [([row], one._origin.encoder.shown.terms, one._shown.which[:1]) for row, one in self._results.items()]
         return _side_by_side(parts, len(self), False)
 
     @cached_property

@@ -79,8 +79,14 @@ class Result(Listing):
         """Models by terms: whether the model in that row of the table holds the term."""
         import pandas as pd
 
-        terms = pd.Index(self._origin.encoder.terms, tupleize_cols=False)
-        return pd.DataFrame(self._models.which, columns=terms, copy=True)
+        terms = pd.Index(self._origin.encoder.shown.terms, tupleize_cols=False)
+        return pd.DataFrame(self._shown.which, columns=terms, copy=True)
+
+    @property
+    def _shown(self) -> Models:
+        """The models in the caller's terms and sizes."""
+        (which, size, deviance), origin = self._models, self._origin
+        return Models(origin.encoder.widened(which), size + origin.problem.listed, deviance)
 
     @property
     def path(self) -> "pd.DataFrame | None":
@@ -109,6 +115,7 @@ class Result(Listing):
         if not self.proven or self._origin.sizes is None:
             return None
         if size is not None and self._ratings is None:
+            size -= self._origin.problem.listed
             return Choice(range(size, size + 1)) if rating is None or rating.by_rss else None
         if rating is None or rating.best != row or isinstance(rating.criterion, SelectOnly):
             return None
@@ -165,7 +172,7 @@ class Result(Listing):
             "size_cap": self.size_cap,
             **origin.absorbed,
             "criteria": self.criteria,
-            "terms": origin.encoder.terms,
+            "terms": origin.encoder.shown.terms,
             "models": records(self._columns),
             "best": _describe(self.best()) if self._has_best else None,
         }
@@ -196,7 +203,7 @@ class Result(Listing):
         terms = np.fromiter(map(origin.terms, models.which), dtype=object, count=len(self))
         columns = {
             "terms": terms,
-            "size": models.size,
+            "size": models.size + origin.problem.listed,
             origin.measure: rss,
             "r2": explained(rss / origin.problem.null_total),
         }
@@ -215,7 +222,8 @@ class Result(Listing):
         for which, term in zip(models.which, moved.tolist(), strict=True):
             actions.append("start" if term < 0 else "add" if which[term] else "drop")
             terms.append(None if term < 0 else self._origin.encoder.terms[term])
-        columns = {"action": actions, "term": np.fromiter(terms, dtype=object), "size": models.size}
+        sizes = models.size + self._origin.problem.listed
+        columns = {"action": actions, "term": np.fromiter(terms, dtype=object), "size": sizes}
         columns[self._origin.measure] = models.deviance
         if steps.ratings is not None and len(steps.ratings) > 1:
             columns = {"guide": [self.criteria[guide] for guide in guides]} | columns
@@ -234,9 +242,9 @@ class Result(Listing):
         )
 
     def _row_of_size(self, size: int, rating: Rating | None) -> int:
-        rows = np.flatnonzero(self._models.size == size)
+        rows = np.flatnonzero(self._shown.size == size)
         if not len(rows):
-            sizes = listed(np.unique(self._models.size).tolist())
+            sizes = listed(np.unique(self._shown.size).tolist())
             remedy = "" if self._ratings is None else " subsets() finds the best of every size."
             raise UsageError(f"The table has no model of size {size}. Its sizes are {sizes}.{remedy}")
         first = next(iter((self._ratings or {}).values()), None)
@@ -249,7 +257,7 @@ class Result(Listing):
 
     def _pages(self, most: int | None) -> list[Page]:
         aim = "of each size" if self._ratings is None else f"by {', '.join(self.criteria)}"
-        encoder = self._origin.encoder
+        encoder = self._origin.encoder.shown
         heading = f"Best models {aim} for {encoder.response} (n = {self.n}, terms = {len(encoder.terms)})"
         return [page_of_models([heading, self._origin.status, *self._origin.notes], self._measures(), most)]
 
