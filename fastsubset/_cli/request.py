@@ -3,7 +3,7 @@
 import re
 from argparse import Namespace
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +18,14 @@ from fastsubset._input import Moments
 from fastsubset._input.data.messages import listing
 from fastsubset._input.data.table import read_table
 from fastsubset._input.design.absorbed import absorbing
+from fastsubset._input.design.included import LARGE
 from fastsubset._input.design.recipe import Derived, Recipe, column_recipe
 from fastsubset._input.design.sample import RowOptions
 from fastsubset._input.design.signs import belongs_to
 from fastsubset._input.design.terms import Constraints, build_terms
 
 from . import names
-from ._reader import Settings, open_table
+from ._reader import Settings, gathered, open_table
 
 _PLAIN = (
     "link",
@@ -46,7 +47,7 @@ _POSITION = re.compile(r"row (\d+) \(counting from 0\)")
 class Request(NamedTuple):
     data: tuple[Any, Any]  # the first two arguments of select and subsets
     options: dict[str, Any]
-    rows: Sequence[int] = ()  # the number in the file of each row of the frame
+    rows: "Sequence[int] | pd.Index[int]" = ()  # the number in the file of each row of the frame
     predictors: Sequence[str] = ()  # the frame's columns that the terms use
     by: Sequence[str] = ()
     several: bool = False  # there is a search for each response, or for each group
@@ -69,7 +70,7 @@ class Request(NamedTuple):
 def read_request(args: Namespace, keep_rows: bool = False) -> Request:
     """Read the columns that the request uses, and no others.
 
-    A file of several chunks is reduced to its moments as it goes by, unless the caller or a formula needs the rows.
+    A file of several chunks is reduced to its moments as it goes by, unless something needs the rows.
     """
     options: dict[str, Any] = {name: getattr(args, name) for name in _PLAIN} | {"family": _family(args)}
     family = read_options(options).distribution  # a slip is reported before a large file is read
@@ -86,25 +87,43 @@ def read_request(args: Namespace, keep_rows: bool = False) -> Request:
             _refuse_other_modes(args)
         if absorbed := tuple(names.column(name, header) for name in names.terms(args.absorb, header)):
             recipe, options["absorb"] = absorbing(recipe, absorbed, family), absorbed
-        members = build_terms(recipe, constraints).members
-        kept = {label for labels in members.values() for label in labels}
+        terms = build_terms(recipe, constraints)
+        members, kept = terms.members, {label for labels in terms.members.values() for label in labels}
         recipe = recipe._replace(effects={label: effect for label, effect in recipe.effects.items() if label in kept})
         used = list(dict.fromkeys([*_columns(recipe, header), *roles.values(), *by, *absorbed]))
         spelled = [*constraints.include, *recipe.response, *roles.values(), *_mentioned(args.formula or "", used)]
 
-        chunks = _checked(table.chunks(used, [*factors, *by, *absorbed], spelled, _coded(recipe)), roles)
+        def read() -> Iterator[pd.DataFrame]:
+            return _checked(table.chunks(used, [*factors, *by, *absorbed], spelled, _coded(recipe)), roles)
+
+        chunks = read()
         start = list(islice(chunks, 2))
-        if len(start) > 1 and _is_plain(recipe) and not family.needs_rows and not (keep_rows or several or args.report):
-            moments = Moments()
-            for chunk in chain(start, chunks):
-                vectors = {role: chunk[name] for role, name in roles.items()}
-                moments.update(chunk[list(recipe.effects)], chunk[recipe.response[0]], **vectors)
-            options["intercept"] &= recipe.intercept
-            return Request((moments, None), options | _among(constraints, {*kept, *members}, header)._asdict())
-        frame = pd.concat([*start, *chunks]).reindex(columns=header)  # the library does not read the unused either
+        chunks, long = chain(start, chunks), len(start) > 1
+        if long and _is_plain(recipe) and not family.needs_rows and not (keep_rows or several or args.report):
+            forced = [label for labels in compress(members.values(), terms.forced) for label in labels]
+            if (moments := _moments(chunks, recipe, roles, forced)) is not None:
+                options["intercept"] &= recipe.intercept
+                return Request((moments, None), options | _among(constraints, {*kept, *members}, header)._asdict())
+            chunks = read()
+        frame = gathered(chunks, header)
     data = (args.formula, frame) if args.formula else (frame, list(recipe.response) if several else recipe.response[0])
     predictors = list(_columns(recipe._replace(response=(), trials=None, offsets=(), strata=()), header))
-    return Request(data, options | constraints._asdict() | roles, frame.index.tolist(), predictors, by, several)
+    return Request(data, options | constraints._asdict() | roles, frame.index, predictors, by, several)
+
+
+def _moments(
+    chunks: Iterator[pd.DataFrame], recipe: Recipe, roles: dict[str, str], forced: list[Any]
+) -> Moments | None:
+    """None as soon as a forced factor proves large: its moments would grow as the square of its levels."""
+    moments, levels = Moments(), {name: set[str]() for name in forced}
+    for chunk in chunks:
+        for name, seen in levels.items():
+            seen.update(() if pd.api.types.is_numeric_dtype(chunk[name]) else chunk[name].dropna())
+            if len(seen) >= LARGE:
+                return None
+        vectors = {role: chunk[name] for role, name in roles.items()}
+        moments.update(chunk[list(recipe.effects)], chunk[recipe.response[0]], **vectors)
+    return moments
 
 
 def _family(args: Namespace) -> Family | str:

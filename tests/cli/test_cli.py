@@ -52,6 +52,20 @@ def models(out):
     return [(model["terms"], pytest.approx(model["rss"], rel=1e-9)) for model in json.loads(out)["models"]]
 
 
+@pytest.mark.parametrize("mode", ["--json", "--criterion aic"])
+def test_a_large_forced_factor_in_a_long_file(mode, run, monkeypatch, tmp_path):
+    rng, person = np.random.default_rng(0), np.repeat([f"p{one:03}" for one in range(250)], 3)
+    panel = pd.DataFrame(rng.normal(size=(750, 3)), columns=["a", "b", "y"]).assign(person=person, unused="x")
+    panel["late"] = [None] * 120 + [*rng.choice(["u", "v"], 630)]
+    panel.to_csv(tmp_path / "panel.csv", index=False)
+    answers = []
+    for cells in (table.CHUNK_CELLS, 600):
+        monkeypatch.setattr(table, "CHUNK_CELLS", cells)
+        answers.append(run(f"panel.csv -r y --include person --exclude unused {mode}"))
+    assert answers[0] == answers[1]
+    assert "person[T.p249]" in answers[0][1]
+
+
 def test_the_example_has_the_best_model_of_each_size(run):
     data = pd.read_csv(EXAMPLE)
     y = data.pop("lcavol")

@@ -6,6 +6,6 @@ the same way for every format and whether or not the caller keeps the chunks.
 
 from .columns import tidy
 from .settings import Settings
-from .table import FileTable, open_table
+from .table import FileTable, gathered, open_table
 
-__all__ = ["Settings", "FileTable", "open_table", "tidy"]
+__all__ = ["Settings", "FileTable", "gathered", "open_table", "tidy"]

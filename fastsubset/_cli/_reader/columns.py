@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,6 +28,12 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def by_distinct(cells: pd.Series, function: Callable[[Any], Any], dtype: type) -> np.ndarray:
+    """A function of each cell, which is called once for those that are equal. A missing one gives NaN."""
+    codes, distinct = cells.factorize()
+    return np.array([*map(function, distinct.tolist()), np.nan], dtype)[codes]
+
+
 def _is_no_number(cell: str) -> bool:
     """None is how Python writes a missing value. A person's "none" may well be 0."""
     return cell == "None" or cell.lower() in _MISSING_NUMBER
@@ -44,6 +52,7 @@ class Column:
     numeric: bool | None = field(default=None, init=False)
     _marks: frozenset[str] = field(default=MISSING, init=False)
     _unit: str = field(default="", init=False)
+    _tidied: dict[object, object] = field(default_factory=dict, init=False)
     _spellings: dict[str, str] = field(default_factory=dict, init=False)
 
     def convert(self, cells: pd.Series) -> Floats | pd.Series:
@@ -71,9 +80,15 @@ class Column:
         return ColumnError(self.name, f"{cell}, {complaint}", remedy, row if stray else None)
 
     def _text(self, cells: pd.Series) -> pd.Series:
-        cells = cells.astype(object)
-        tidied = {cell: tidy(str(cell)) for cell in cells.dropna().unique()}
-        return cells.map({cell: text for cell, text in tidied.items() if text and text not in self.missing})
+        tidied = self._tidied if self.numeric is False else {}  # a factor's levels recur in later chunks
+
+        def text_of(cell: object) -> object:
+            if cell not in tidied:
+                text = tidy(str(cell))
+                tidied[cell] = text if text and text not in self.missing else np.nan
+            return tidied[cell]
+
+        return pd.Series(by_distinct(cells, text_of, object), cells.index, object)
 
     def _decide(self, text: pd.Series) -> None:
         counts = text.value_counts(sort=False)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from fastsubset._core.errors import DataError
 
-from .columns import MISSING
+from .columns import MISSING, by_distinct
 from .layout import HEAD_ROWS, find_layout, too_many_cells
 from .numbers import find_notation, looks_numeric
 from .quotes import Shape
@@ -96,8 +96,10 @@ def read_delimited(file: IO[bytes], settings: Settings) -> Cells:
 def _with_line_breaks(chunk: pd.DataFrame) -> Iterator[tuple[int, int, str]]:
     for position, dtype in enumerate(chunk.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            cells = zip(chunk.index, chunk[position].tolist(), strict=True)
-            yield from ((row, position, cell) for row, cell in cells if isinstance(cell, str) and "\n" in cell)
+            broken = by_distinct(chunk[position], lambda cell: isinstance(cell, str) and "\n" in cell, float) == 1
+            yield from (
+                (row, position, cell) for row, cell in zip(chunk.index[broken], chunk[position][broken], strict=True)
+            )
 
 
 def _records(lines: Iterator[str], separator: str) -> Iterator[list[str]]:

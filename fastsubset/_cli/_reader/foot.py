@@ -1,6 +1,7 @@
 """The notes and totals below a table."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,12 @@ import pandas as pd
 
 from fastsubset._core.errors import warn
 
+from .columns import by_distinct
 from .numbers import Notation, looks_numeric
 
 _LABEL = re.compile(r"\s*((grand |sub-?)?totals?|sum|mean|average):?\s*", re.IGNORECASE)
 _PRINTED = 1e-14  # a spreadsheet saves 15 significant digits of each number
+_REMEMBERED = 1 << 17  # cells of text, such as a factor's codes, that need not be read again
 _FEW = 5  # rows; so few small counts can add up by chance
 
 
@@ -19,14 +22,15 @@ class Foot:
     """Adds up the chunks that go by, so as to know a row of totals in the last."""
 
     def __init__(self, named: list[int], notation: Notation) -> None:
-        self._named, self._notation = named, notation
+        self._named, self._read = named, lru_cache(_REMEMBERED)(notation.read)
         self._rows, self._sums, self._sizes = 0, np.zeros(len(named)), np.zeros(len(named))
 
     def add(self, raw: pd.DataFrame) -> None:
         numbers = self._numbers(raw)
         self._rows += len(raw)
-        self._sums += np.nansum(numbers, axis=0)
-        self._sizes += np.nansum(np.abs(numbers), axis=0)
+        numbers[np.isnan(numbers)] = 0.0
+        self._sums += numbers.sum(axis=0)
+        self._sizes += np.abs(numbers, out=numbers).sum(axis=0)
 
     def cut(self, chunks: list[pd.DataFrame]) -> list[pd.DataFrame]:
         """The last one or two chunks, less the closing notes and totals."""
@@ -72,15 +76,14 @@ class Foot:
         """The named columns, with NaN for each cell that is not a finite number."""
         raw = raw[self._named]
         plain = np.array([pd.api.types.is_any_real_numeric_dtype(dtype) for dtype in raw.dtypes])
-        numbers = np.full(raw.shape, np.nan)
+        numbers = np.full(raw.shape, np.nan, order="F")
         numbers[:, plain] = raw.loc[:, plain].to_numpy(float, na_value=np.nan)
         for place in np.flatnonzero(~plain).tolist():
             cells = raw.iloc[:, place]
             if any(looks_numeric(str(cell)) for cell in cells.dropna().iloc[:_FEW]):
-                text = cells.astype(str)
-                values = {cell: self._notation.read(cell) for cell in text.dropna().unique()}
-                numbers[:, place] = text.map(values).to_numpy(float, na_value=np.nan)
-        return np.where(np.abs(numbers) < 1e300, numbers, np.nan)  # so that no sum overflows
+                numbers[:, place] = by_distinct(cells, lambda cell: self._read(str(cell)), float)
+        numbers[(numbers >= 1e300) | (numbers <= -1e300)] = np.nan  # so that no sum overflows
+        return numbers
 
 
 def _is_alone(chunks: list[pd.DataFrame], position: Any, label: str) -> bool:

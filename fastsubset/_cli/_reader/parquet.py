@@ -16,7 +16,7 @@ def read_parquet(file: IO[bytes], settings: Settings) -> Cells:
     """The cells of a Parquet file, less the index that pandas stores in it."""
     arrow, parquet = import_extra("pyarrow", "parquet"), import_extra("pyarrow.parquet", "parquet")
     try:
-        source = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)  # else it holds whole row groups
+        source = parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)  # else it holds whole row groups
     except arrow.ArrowException as error:
         raise DataError(
             f"The file is not in the Parquet format ({error}). Check its name, or save it again."
@@ -36,5 +36,6 @@ def read_parquet(file: IO[bytes], settings: Settings) -> Cells:
             chunk = batch.to_pandas(ignore_metadata=True, integer_object_nulls=bool(as_text))
             yield chunk.set_axis(range(len(stored)), axis=1).set_axis(range(start, start + len(chunk)))
             start += len(chunk)
+        arrow.default_memory_pool().release_unused()
 
     return Cells(names, Notation(settings.decimal or ".", certain=settings.decimal is not None), chunks, factors)

@@ -8,17 +8,20 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 
 from fastsubset._core.errors import DataError
+from fastsubset._core.problem import Bools
 
-from .columns import Column
+from .columns import Column, by_distinct
 from .delimited import read_delimited
 from .faults import ColumnError, refusal
 from .foot import Foot
@@ -85,10 +88,10 @@ class FileTable:
         # Merging the moments of a chunk costs as much as reading `width` rows, so no chunk is shorter than that.
         for raw in self.cells.chunks(max(CHUNK_CELLS // width, width), as_text):
             raw = raw.copy()  # joins the columns of one type, which makes what follows far quicker on a wide file
-            kept = _filled(raw).any(axis=1)
+            kept = _has_values(raw)
             for rows in self.settings.skip_rows:
                 kept &= (raw.index < rows.start) | (raw.index >= rows.stop)
-            if len(raw := raw[kept]):
+            if len(raw := raw if kept.all() else raw[kept]):
                 held.append(raw)
             if len(held) > 2:  # the foot may begin in the last chunk but one
                 foot.add(held[0])
@@ -100,16 +103,39 @@ class FileTable:
     def _check_unnamed(self, raw: pd.DataFrame) -> None:
         named = set(self.cells.names.values())
         unnamed = raw[[position for position in range(min(named), raw.shape[1]) if position not in named]]
-        if len(rows := unnamed.index[_filled(unnamed).any(axis=1)]):
+        if len(rows := unnamed.index[_has_values(unnamed)]):
             raise DataError(too_many_cells(rows[0]))
 
 
-def _filled(raw: pd.DataFrame) -> pd.DataFrame:
-    filled = raw.notna()
-    for position in raw.select_dtypes(exclude=["number", "bool"]):
-        if filled[position].any():
-            filled[position] &= raw[position].astype(str).str.strip().ne("")
+def _has_values(raw: pd.DataFrame) -> Bools:
+    """Per row."""
+    numbers = raw.select_dtypes(["number", "bool"])
+    filled = np.array(numbers.notna().to_numpy().any(axis=1), np.bool_)
+    for position in raw.columns.difference(numbers.columns):
+        if filled.all():
+            break
+        filled |= by_distinct(raw[position], lambda cell: bool(str(cell).strip()), float) == 1
     return filled
+
+
+def gathered(chunks: Iterable[pd.DataFrame], header: Sequence[str]) -> pd.DataFrame:
+    """All the rows, without ever holding them twice. The columns that were not read are empty, and take no memory."""
+    numbers: dict[Hashable, bytearray] = defaultdict(bytearray)  # these grow in place
+    texts: dict[Hashable, list[pd.Series]] = defaultdict(list)
+    rows = []
+    for chunk in chunks:
+        for name, values in chunk.items():
+            if values.dtype == np.float64:
+                numbers[name] += values.to_numpy().tobytes()
+            else:
+                texts[name].append(values.copy())
+        rows.append(chunk.index)
+    index = rows[0].append(rows[1:])
+    columns: dict[Hashable, Any] = dict.fromkeys(header, np.broadcast_to(np.nan, len(index)))
+    columns |= {name: np.frombuffer(values) for name, values in numbers.items()}
+    for name, parts in texts.items():  # the chunks before a column's first value pass for numbers
+        columns[name] = pd.concat(parts).reindex(index)
+    return pd.DataFrame(columns, index, copy=False)
 
 
 @contextmanager

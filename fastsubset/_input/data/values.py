@@ -159,6 +159,8 @@ def _from_polars(series: Any) -> Any:
 def _read_objects(cells: np.ndarray, name: str) -> np.ndarray | Categories:
     import pandas as pd
 
+    if pd.api.types.infer_dtype(cells, skipna=False) == "string":
+        return categorise(cells)
     present = ~pd.isna(cells)
     types = set(map(type, cells[present]))
     texts = {kind for kind in types if issubclass(kind, str | bytes)}

@@ -10,22 +10,27 @@ from typing import Any
 
 import numpy as np
 
+_PLAIN = (str, int)
+
 
 def plain(value: Any) -> Any:
     """The value in JSON's own types. A number that is not finite becomes None, and an odd label its text."""
-    if isinstance(value, np.ndarray | np.number | np.bool_):
-        value = value.tolist()
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, _PLAIN):
+        return value
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, str | int) else str(value)
+    if isinstance(value, np.ndarray | np.number | np.bool_) and type(own := value.tolist()) is not type(value):
+        return plain(own)
+    return str(value)
 
 
 def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    values = [column.tolist() if isinstance(column, np.ndarray) else column for column in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
 
 
 def as_json(document: Mapping[str, Any]) -> str:
