@@ -71,7 +71,7 @@ class Binomial(KernelFamily):
         return np.exp(success) * np.exp(failure)
 
     def information(self, eta: Floats) -> Floats:
-        return LINKS[self.link].slope(eta) * LINKS[self.link].gain(eta)
+        return LINKS[self.link].information(eta)
 
     def deviance(self, y: Floats, eta: Floats) -> Floats:
         success, failure = self.logs(eta)

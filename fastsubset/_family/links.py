@@ -30,9 +30,9 @@ class Link(ABC):
     def mean(self, eta: Floats) -> Floats:
         return np.exp(self.logs(eta)[0])
 
-    def slope(self, eta: Floats) -> Floats:
-        success, failure = self.logs(eta)
-        return np.exp(success) * np.exp(failure) * self.gain(eta)
+    @abstractmethod
+    def information(self, eta: Floats) -> Floats:
+        """The squared slope of F, over F (1 - F)."""
 
     @abstractmethod
     def predictor(self, mean: Floats) -> Floats: ...
@@ -50,6 +50,10 @@ class Logit(Link):
 
     def gain(self, eta: Floats) -> float:
         return 1.0
+
+    def information(self, eta: Floats) -> Floats:
+        odds = np.exp(-np.abs(eta))
+        return np.asarray(odds / (1 + odds) ** 2)
 
     def predictor(self, mean: Floats) -> Floats:
         return np.log(mean) - np.log1p(-mean)
@@ -73,8 +77,8 @@ class Probit(Link):
 
         return np.asarray(ndtr(eta))
 
-    def slope(self, eta: Floats) -> Floats:
-        return np.exp(-0.5 * np.square(eta)) / math.sqrt(2 * math.pi)
+    def information(self, eta: Floats) -> Floats:
+        return np.exp(-0.5 * np.square(eta)) / math.sqrt(2 * math.pi) * self.gain(eta)
 
     def predictor(self, mean: Floats) -> Floats:
         from scipy.special import ndtri
@@ -107,7 +111,12 @@ class Cloglog(Link):
             return np.where(rate < 1, eta - np.log(self.gain(eta)), np.log1p(-np.exp(-rate))), -rate
 
     def gain(self, eta: Floats) -> Floats:
-        return -self._rate(eta) / np.expm1(-self._rate(eta))
+        rate = self._rate(eta)
+        return -rate / np.expm1(-rate)
+
+    def information(self, eta: Floats) -> Floats:
+        rate = self._rate(eta)
+        return rate * np.exp(-rate) * self.gain(eta)
 
     def predictor(self, mean: Floats) -> Floats:
         return np.log(-np.log1p(-mean))

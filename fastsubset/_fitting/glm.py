@@ -1,5 +1,6 @@
 """Exact fits of the families that need the rows. Each is made once, in short steps."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields, replace
@@ -10,7 +11,7 @@ import numpy as np
 
 from fastsubset._core.clock import OutOfTime, check, halt_flag, time_left, watched
 from fastsubset._core.errors import DataError
-from fastsubset._core.problem import RSS_FLOOR, Bools, Floats, Models, Problem, Rows
+from fastsubset._core.problem import RSS_FLOOR, Bools, Floats, Ints, Models, Problem, Rows
 from fastsubset._family.base import Family, fractional
 from fastsubset._family.problem import GlmFits, GlmProblem, likelihood_of
 from fastsubset._family.risk_sets import RiskSets
@@ -23,6 +24,7 @@ from fastsubset._kernels.glm.versions import entry_for
 from fastsubset._kernels.glm.workspace import new_newton
 
 from .glm_packing import Packed, pack, pack_sets, rescale
+from .guide import FitGuide
 from .information import expected_roots, scaled_traces
 from .rank import Fitter
 
@@ -34,6 +36,8 @@ _OVERHEAD = 32  # cells' worth of a record's key and array
 _BATCH_CELLS = 1 << 20
 _CHEAP = 1e10  # rows times columns squared
 _PER_SECOND = 2e8  # of those: what leaves most of a time limit to the search
+GUIDED_ROWS = 4096  # with fewer, a better start saves less than it costs
+_GUIDED = 16  # models in one kernel call
 _CAUTION = 1e-8  # far more than a fit that has ended can still gain
 
 
@@ -111,9 +115,15 @@ class GlmFitter(Fitter):
     def solve(self, which: Bools) -> tuple[Outcomes, Floats]:
         """One model's outcome, and its coefficient for each of the sample's columns."""
         (record,), beta = self.records(which[None]), np.zeros(self.packed.sample.p + 1)
-        count = round((len(record) - HEAD + 1) ** 0.5) - 1
-        beta[record[HEAD : HEAD + count].astype(np.int64)] = record[HEAD + count : HEAD + 2 * count]
+        source, coefficients, _ = parts_of(record)
+        beta[source] = coefficients
         return self.outcomes([record]), beta
+
+    def known_largest(self) -> Bools | None:
+        """The model of all the terms, if it has been fitted and does not separate."""
+        every = np.ones(self.packed.terms.p, np.bool_)
+        record = self.packed.records.get(every.tobytes())
+        return None if record is None or record[STATUS] == SEPARATED else every
 
     def predictor(self, beta: Floats) -> Floats:
         sample = self.packed.sample
@@ -121,7 +131,14 @@ class GlmFitter(Fitter):
 
     def _fit_some(self, which: Bools, going: bool, timed: bool) -> list[Floats]:
         packed, ends = self.packed, np.empty(min(len(which), _ROOM), np.int64)
-        fits = NewtonFits(len(which), MAX_STEPS, which.view(np.uint8), going, ends, self._buffer, _ROOM)
+        starts, spacing = np.append(np.zeros(packed.sample.p), packed.sample.start), 0
+        if packed.records.guide is not None:
+            which, spacing = which[:_GUIDED], len(starts)
+            held = np.repeat(which, np.diff(packed.terms.starts), axis=1)
+            starts = np.concatenate([packed.records.guide.start(columns) for columns in held])
+        fits = NewtonFits(
+            len(which), MAX_STEPS, which.view(np.uint8), starts, spacing, going, ends, self._buffer, _ROOM
+        )
         compiled = entry_for(fit, packed.sample)
 
         def run() -> int:
@@ -142,6 +159,13 @@ class GlmFitter(Fitter):
             packed.records.cells += len(block) + _OVERHEAD * count
             packed.records.update(zip(map(np.ndarray.tobytes, which[:count]), records, strict=True))
         return records
+
+
+def parts_of(record: Floats) -> tuple[Ints, Floats, Floats]:
+    """Which of the sample's columns a fit has, their coefficients, and the root of their covariance."""
+    count = math.isqrt(len(record) - HEAD + 1) - 1
+    source, beta, root = np.split(record[HEAD:], [count, 2 * count])
+    return source.astype(np.int64), beta, root.reshape(count, count)
 
 
 def fit_glms(problem: GlmProblem, models: Models) -> Iterator[GlmFits]:
@@ -247,6 +271,9 @@ def _with_largest(problem: GlmProblem, rows: Rows) -> GlmProblem:
     except DataError:  # no search depends on it
         return problem
     packed, share = fitter.packed, fit.deviance[0] / problem.total
+    source, coefficients, root = parts_of(fitter.records(every[None])[0])
+    if len(rows.y) >= GUIDED_ROWS and len(source) == problem.columns + packed.sample.intercept and not fit.separated[0]:
+        packed.records.guide = FitGuide.of(share, source, coefficients, root, problem.columns)
     dispersion = 1.0  # risk sets have no other
     if packed.sets is None:
         eta = packed.sign * (fitter.predictor(beta) - packed.sample.offset[: len(rows.y)]) + rows.offset

@@ -16,6 +16,7 @@ from fastsubset._kernels.glm.newton import EPSILON
 from fastsubset._kernels.runtime.memory import aligned, round_up
 from fastsubset._kernels.tree.layout import Columns, Terms
 
+from .guide import FitGuide
 from .packing import pack_columns, pack_terms
 from .risk_packing import Unsorted, risk_rows
 
@@ -27,6 +28,7 @@ class Records(dict[bytes, Floats]):
     """The kernel's record of each model that has been fitted, by the bytes of its `which`."""
 
     cells = 0
+    guide: FitGuide | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Records, ()

@@ -17,7 +17,7 @@ from fastsubset._family.rowwise import RowFamily
 from fastsubset._family.theta import ThetaProfile, reciprocal
 from fastsubset._kernels.glm.layout import DEVIANCE, FAR, HEAD, SEPARATED, STATUS
 
-from .glm import GlmFitter, fit_glms, glm_problem, with_null_model
+from .glm import GlmFitter, fit_glms, glm_problem, parts_of, with_null_model
 from .glm_packing import Records, pack, repack
 from .peak import TOLERANCE, FitAt, highest_peak
 
@@ -79,13 +79,10 @@ class ProfileFitter(GlmFitter):
         assert problem.rows is not None
         fitter.packed = pack(at_theta(problem, reciprocal(alpha))) if alpha else self.packed
         (record,), sample = fitter.records(which[None], timed), fitter.packed.sample
-        count = math.isqrt(len(record) - HEAD + 1) - 1
-        source, beta, root = np.split(record[HEAD:], [count, 2 * count])
-        columns = sample.values.reshape(-1, sample.stride)[source.astype(np.int64), : sample.n]
+        source, beta, root = parts_of(record)
+        columns = sample.values.reshape(-1, sample.stride)[source, : sample.n]
         eta, separated = beta @ columns + problem.rows.offset, bool(record[STATUS] == SEPARATED)
-        basis = (
-            None if separated or np.abs(eta).max() > FAR else partial(np.matmul, root.reshape(count, count), columns)
-        )
+        basis = None if separated or np.abs(eta).max() > FAR else partial(np.matmul, root, columns)
         mean = problem.family.mean(eta.clip(-FAR, FAR))
         return FitAt(alpha, float(record[DEVIANCE]) * self._total, mean, basis, separated)
 

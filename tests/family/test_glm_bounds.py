@@ -15,12 +15,15 @@ from fastsubset._family.families import read_family
 from fastsubset._fitting.glm import glm_problem
 from fastsubset._fitting.glm_packing import pack
 from fastsubset._input import prepare
-from fastsubset._kernels.glm_search.layout import COVERS, MINORANT, Tactics
-from fastsubset._kernels.glm_search.minorant import shortfall
+from fastsubset._kernels.glm_search.census import LEAST, MOST, take_census, turn
+from fastsubset._kernels.glm_search.layout import COVERS, MINORANT, MOST_ROOM, Tactics
+from fastsubset._kernels.glm_search.minorant import prepare_gains, row_gains, shortfall
+from fastsubset._kernels.glm_search.quadratic import model_at
 from fastsubset._kernels.glm_search.ranges import CENTRE, SPREAD, START, measure
+from fastsubset._kernels.linear.advance import node_at
 from fastsubset._kernels.runtime.compile import _OPTIONS
 from fastsubset._kernels.runtime.memory import aligned, pointers
-from fastsubset._kernels.tree.layout import FREE
+from fastsubset._kernels.tree.layout import FREE, IN
 from fastsubset._search.engines import glm as engine
 from fastsubset._search.engines.glm_tic import GlmScoredEngine
 from fastsubset._search.goals.by_fit import Thresholds
@@ -34,8 +37,9 @@ EVERY = np.array(list(product((False, True), repeat=TERMS)))
 TROUBLES = ["none", "few rows", "near separation", "separation", "weights", "offsets", "rare", "factors", "outliers"]
 TROUBLES += ["every level"]
 CASES = [*product(["binomial", "poisson"], TROUBLES), *product(["probit", "cloglog"], ["none", "weights"])]
-ALWAYS = Tactics(reach=1e30, few=0, blanks=1.0, least=0.0)
-FORCED = {MINORANT: ALWAYS._replace(cover=0.0), COVERS: ALWAYS._replace(cover=1e30)}
+ALWAYS = Tactics(reach=1e30, few=0, blanks=1.0, least=0.0, census=0.0)
+FORCED = {MINORANT: ALWAYS._replace(cover=0.0), COVERS: ALWAYS._replace(cover=1e30, alike=1e30)}
+COUNTING = FORCED[MINORANT]._replace(census=1e30, census_gap=0.0, census_reach=1e30, fitted=128, room=1.3)
 
 
 def problem_of(X, y, kind, **options):
@@ -114,6 +118,67 @@ def test_no_bound_is_above_a_subsets_own_fit(kind, trouble, monkeypatch):
     assert gain > 0.5  # over the plain bound
 
 
+def listed_by(worker, level):
+    """Of the census that has just ended a node: each listed model's row of EVERY, and its bound."""
+    census, stack = worker._workspace.census, worker._workspace.stack
+    term = stack.term[level * stack.width :]
+    for index in np.flatnonzero(census.sizes >= 0):
+        which = worker._state[level] == IN
+        which[term[census.members[index * MOST_ROOM :][: census.sizes[index]]]] = True
+        yield which @ (1 << np.arange(TERMS)[::-1]), census.bounds[index]
+
+
+@pytest.mark.parametrize(("kind", "trouble"), CASES)
+def test_a_census_lists_every_subset_under_the_limits_with_a_bound_under_its_fit(kind, trouble, monkeypatch):
+    problem, size, deviance, _ = drawn(kind, trouble)
+    monkeypatch.setattr(engine, "TACTICS", COUNTING)
+    searcher, sizes, misses = engine.GlmEngine(problem, range(size.max() + 1)), np.arange(size.max() + 1), []
+    best_of_size = np.array([deviance[size == one].min() for one in sizes])
+    for limit in [best_of_size + 0.01, *((deviance + 2 * size).min() + more - 2 * sizes for more in (0.01, 3, 10))]:
+        limit, fresh = np.minimum(limit, 0.999 * problem.total), True
+        for worker, level, _, met in visits(searcher, limit):  # noqa: B007
+            for row, bound in [] if fresh or worker._tally["level"] >= level else listed_by(worker, level):
+                misses.append(deviance[row] - bound * problem.total)
+            worker._workspace.census.sizes[:], fresh = -1, False
+        assert met[deviance < limit[size]].all()
+    assert -1e-7 < min(misses) < 1
+
+
+@njit(**_OPTIONS)
+def census_of(census, terms, stack, anchors, member, need, room):
+    census, node, model = pointers(census), node_at(pointers(terms), pointers(stack), 0), model_at(pointers(anchors), 0)
+    turn(census, node, model, pointers(member).eta)
+    return take_census(census, node, pointers(need).eta, room, 0.0, census.capacity)
+
+
+@pytest.mark.parametrize("widths", [[1] * 11, [1, 3, 1, 2, 1, 1, 2], [2, 2, 1, 3, 3]])
+@pytest.mark.parametrize(("low", "high"), [(0, 1), (1, 4), (5, 5), (8, 11)])
+def test_a_census_ranges_over_every_choice_of_terms(widths, low, high):
+    rng, term = np.random.default_rng(high), np.repeat(np.arange(len(widths)), widths)
+    X = rng.standard_normal((60, 13)) + rng.standard_normal((60, 1))
+    y, member = X @ rng.standard_normal(13) + rng.standard_normal(60), rng.permutation(13)[:11]
+    searcher = engine.GlmEngine(problem_of(X[:, 1:], (y > 0) * 1.0, "poisson"), range(13))
+    space, fits = engine.GlmWorker(searcher, False)._workspace, {}
+    for which in product((False, True), repeat=len(widths)):
+        members = np.flatnonzero(np.repeat(which, widths))
+        columns, beta = np.append(np.setdiff1d(range(13), member), member[members]), np.zeros(11)
+        solution, (rss,) = np.linalg.lstsq(X[:, columns], y)[:2]
+        beta[members] = solution[2:]
+        if low <= len(members) <= high:
+            fits[tuple(members)] = rss, beta
+    head, note, limit = space.stack.heads[0], space.anchors.notes[0], np.mean([rss for rss, _ in fits.values()])
+    head["low"], head["high"], head["free"], space.stack.term[:11] = low, high, 11, term
+    space.anchors.value[:13], (note["least"],) = np.linalg.lstsq(X, y)[:2]
+    note["count"], note["stride"], space.anchors.arena[:208].reshape(13, 16)[:, :13] = 13, 16, np.linalg.inv(X.T @ X)
+    rows, census = (Parabolas(row, row) for row in (member, np.full(13, limit))), space.census
+    listed = census_of(census, searcher.packed.terms, space.stack, space.anchors, *rows, high)
+    found = {tuple(census.members[at * MOST_ROOM :][: census.sizes[at]]): census.bounds[at] for at in range(listed)}
+    assert found == pytest.approx({members: rss for members, (rss, _) in fits.items() if rss <= limit})
+    every = np.array([np.zeros(11), *(beta for _, beta in fits.values())])
+    marks = census.marks.reshape(-1, census.width)[[LEAST, MOST], :11]
+    np.testing.assert_allclose(marks, [every.min(axis=0), every.max(axis=0)], atol=1e-9)
+
+
 @pytest.mark.parametrize("kind", ["binomial", "poisson"])
 def test_with_many_rows_the_root_is_covered(kind):
     rng = np.random.default_rng(0)
@@ -183,6 +248,34 @@ def test_a_rows_shortfall_covers_the_gap_to_its_tangent(kind):
         if gap > 0.01 * curvature and claimed < np.inf:
             ratios.append(claimed / gap)
     assert np.median(ratios) < (1.5 if kind in ("binomial", "poisson") else 6)
+
+
+@njit(**_OPTIONS)
+def gain_of(sample, newton, spans, census, rows, first):
+    sample, rows, gains = pointers(sample), pointers(rows), pointers(census).gains
+    prepare_gains(sample, pointers(spans), rows.eta, rows.taken, first, first + 8, gains)
+    return row_gains(sample, pointers(newton), 1, first, first + 8, gains)
+
+
+@pytest.mark.parametrize("kind", ["binomial", "poisson", "probit", "cloglog"])
+def test_a_rows_gain_is_within_the_height_of_its_tangent(kind):
+    problem, rng, grid = drawn(kind, "weights")[0], np.random.default_rng(2), np.linspace(-25, 25, 10_001)
+    sample, space, ratios = pack(problem).sample, workspace_of(problem), []
+    for row in rng.integers(0, sample.n, 200):
+        y, at, change = sample.y[row], rng.uniform(-3, 1.5), rng.normal(0, 0.8)
+        before, here, after = loss_of(kind, y, at + np.array([-1e-3, 0, 1e-3]))
+        slope, curvature = (after - before) / 2e-3, (after - 2 * here + before) / 1e-6 * rng.uniform(0.3, 0.9)
+        eta, taken = aligned(2 * sample.stride).reshape(2, -1)
+        eta[row], taken[row], space.spans.low[:], space.spans.high[:] = at, curvature, min(change, 0), max(change, 0)
+        if shortfall_of(sample, space.newton, space.spans, Parabolas(eta, taken)) == np.inf:
+            continue
+        space.newton.source[0], space.newton.beta[0] = sample.p, at + change
+        claimed = gain_of(sample, space.newton, space.spans, space.census, Parabolas(eta, taken), row & -8)
+        tangent = np.min(loss_of(kind, y, at + grid) - (slope + curvature * change) * (grid - change))
+        height = 2 * (tangent - here - slope * change - curvature * change**2 / 2)
+        assert claimed / sample.weight[row] <= height + 1e-4 * curvature
+        ratios.append(claimed / sample.weight[row] / height)
+    assert np.median(ratios) > (0.9 if kind in ("binomial", "poisson") else 0.6)
 
 
 @pytest.mark.parametrize("kept", [-1, 1, 2, 4, 12])

@@ -10,18 +10,22 @@ import fastsubset as fs
 from fastsubset._criteria.rules import Linear
 from fastsubset._family.families import BY_NAME
 from fastsubset._fitting import glm as fitting
+from fastsubset._fitting.expansion import expand_deviance
 from fastsubset._input import prepare
+from fastsubset._kernels.glm_search import workspace
 from fastsubset._kernels.glm_search.layout import Tactics
 from fastsubset._kernels.tree.layout import IN
 from fastsubset._search import Controls, size_range
 from fastsubset._search.engines import glm as engine
+from fastsubset._search.engines import glm_warm
 from fastsubset._search.goals.by_fit import BestByRules, BestBySize
 from fastsubset._search.run.driver import search
 
 FAMILIES = ["binomial", "poisson"]
 
 drawn = cache(draw_glm)
-ALWAYS = Tactics(reach=1e30, few=0, blanks=1.0, least=0.0)
+ALWAYS = Tactics(reach=1e30, few=0, blanks=1.0, least=0.0, census=0.0)
+COUNTING = ALWAYS._replace(cover=0.0, census=1e30, census_gap=0.0, census_reach=1e30, fitted=128)
 TACTICS = {
     "default": Tactics(),
     "never refit": Tactics(lag=1e9, drift=1e30),
@@ -31,7 +35,9 @@ TACTICS = {
     "many rows left out": Tactics(negligible=0.3, damping=0.0),
     "never additive": Tactics(reach=0.0),
     "always additive": ALWAYS._replace(cover=0.0),
-    "always covered": ALWAYS._replace(cover=1e30),
+    "always covered": ALWAYS._replace(cover=1e30, alike=1e30),
+    "always counted": COUNTING,
+    "short lists": COUNTING._replace(listed=3, fitted=1, again=1.0, room=0.9),
     "stale minorants": ALWAYS._replace(cover=0.0, rounds=1, stale=1e30, shrunk=0.0, room=0.3),
 }
 
@@ -75,6 +81,43 @@ def test_every_tactic_finds_the_brute_force_answer(seed, monkeypatch):
             for top in (1, 3):
                 assert_same(run(problem, top)[0], labels, by_size[top])
                 assert_same(run(problem, top, 2.0)[0], labels, by_aic[top])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_shortcuts_for_many_rows_find_the_brute_force_answer(seed, monkeypatch):
+    monkeypatch.setattr(fitting, "GUIDED_ROWS", 0)
+    monkeypatch.setattr(workspace, "FEW_CELLS", 0)
+    monkeypatch.setattr(glm_warm, "_SEARCHED_STEPS", 1e9)
+    monkeypatch.setattr(engine, "_FEW_TERMS", 0)
+    X, y, options, oracle = drawn(seed)
+    for tactics in (Tactics(), TACTICS["always additive"], COUNTING):
+        monkeypatch.setattr(engine, "TACTICS", tactics)
+        problem, labels = problem_of(X, y, **options)
+        assert_same(run(problem, 3)[0], labels, oracle.subsets(3))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_guide_is_the_expansion_about_the_largest_fit(family, intercept):
+    rng = np.random.default_rng(3)
+    X = rng.standard_normal((5000, 5)) + rng.standard_normal((5000, 1)) + 0.3
+    problem = problem_of(X, respond(rng, family, X @ [0.3, -0.2, 0, 0, 0]), family=family, intercept=intercept)[0]
+    fitter, held = engine.GlmEngine(problem, range(1)).fitter(), np.arange(5) < 3
+    guide = fitter.packed.records.guide
+    np.testing.assert_allclose(guide.centred(), expand_deviance(problem, fitter, np.ones(5, bool)), atol=1e-7)
+    np.testing.assert_allclose(guide.start(held), fitter.solve(held)[1], atol=2e-3)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_census_spares_nodes_of_the_sizes_that_leave_out_strong_effects(family, monkeypatch):
+    rng = np.random.default_rng(2)
+    X = rng.standard_normal((8000, 20)) @ np.linalg.cholesky(0.5 ** np.abs(np.subtract.outer(*[range(20)] * 2))).T
+    problem = problem_of(X, respond(rng, family, X[:, ::3].sum(axis=1) * 0.2), family=family)[0]
+    counted, outcome = run(problem, max_size=6)
+    monkeypatch.setattr(engine, "TACTICS", Tactics(census=0.0))
+    branched, longer = run(problem, max_size=6)
+    assert (counted.which == branched.which).all()
+    assert outcome.nodes < 0.75 * longer.nodes
 
 
 @pytest.mark.parametrize("seed", range(24))

@@ -54,7 +54,7 @@ def fading(sample: GlmRows, row: int, eta: Any) -> tuple[Any, Any, float]:
     fall. A sum of losses may give the mean of their rates, weighted by their curvatures, if it is not `linked`.
     """
     if sample.family == POISSON_LOSS:
-        return 0.0 * eta + 1.0, 0.0 * eta + _SLOWEST, 0.0
+        return 0.0 * eta + 1.0, 0.0 * eta + _SLOWEST, 1.0
     if sample.family == LOGIT_LOSS:
         odds = exp(smaller(larger(eta, -FAR), FAR))
         return 1.0 / (1.0 + odds), odds / (1.0 + odds), 1.0

@@ -1,4 +1,4 @@
-"""Fit given models from a cold start. Every deviance that is reported comes from here."""
+"""Fit given models to convergence. Every deviance that is reported comes from here."""
 
 import math
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from fastsubset._kernels.tree.qr import has_idle_term, span, take
 from .families import is_canonical
 from .layout import CONVERGED, DEVIANCE, GOING, HEAD, PARKED, SEPARATED, STATUS, TRACE, UNSETTLED, GlmRows, Newton
 from .newton import begin, find_step, recall, restore, rounding, take_step
-from .products import combine
+from .products import CHUNK, combine_chunk
 from .versions import replaceable
 
 _NEGLIGIBLE = 1e-14  # of a typical row's deviance
@@ -30,6 +30,8 @@ class NewtonFits(NamedTuple):
     models: int
     steps: int  # at most, for each
     which: Pointer  # models by terms
+    starts: Pointer  # per model and column of the sample: the coefficient to start from,
+    spacing: int  # and how far apart the models are in that; 0 if they start alike
     going: bool  # the first of them has been begun
     ends: Pointer  # of each finished model's record
     records: Pointer  # see layout.py; the covariance is root.T @ root, over the null deviance
@@ -98,14 +100,16 @@ def _iterate(sample: GlmRows, newton: Newton) -> int:
 def trace(sample: GlmRows, newton: Newton) -> float:
     """The trace of the inverse Hessian times the scores' outer products. It overwrites `change`."""
     progress, sums = newton.progress[0], zeros(newton.eta)
-    for index in range(progress.count):
-        if halted(newton.halt):
-            break
-        clear(newton.change, sample.stride)
-        combine(sample, newton, at(newton.root, index * progress.stride), index + 1, newton.change)
-        for row in range(0, sample.stride, DOUBLES):
-            score = (load(sample.y, row) - load(newton.mean, row)) * load(newton.change, row)
-            sums += load(sample.weight, row) * load(sample.trials, row) * score * score
+    for start in range(0, sample.stride, CHUNK):
+        stop = min(start + CHUNK, sample.stride)
+        for index in range(progress.count):
+            if halted(newton.halt):
+                return 0.0
+            clear(at(newton.change, start), stop - start)
+            combine_chunk(sample, newton, at(newton.root, index * progress.stride), index + 1, newton.change, start)
+            for row in range(start, stop, DOUBLES):
+                score = (load(sample.y, row) - load(newton.mean, row)) * load(newton.change, row)
+                sums += load(sample.weight, row) * load(sample.trials, row) * score * score
     return total(sums)
 
 
@@ -145,7 +149,7 @@ def fit(
         if not going:
             rank = take_basis(terms, columns, factor, sample, newton, at(fits.which, model * terms.p))[0]
             for index in range(sample.intercept + rank):
-                newton.beta[index] = sample.start if newton.source[index] == sample.p else 0.0
+                newton.beta[index] = fits.starts[model * fits.spacing + newton.source[index]]
             begin(sample, newton, sample.intercept + rank, _NEGLIGIBLE, 0.0)
             progress.steps, progress.stalled, progress.fled, progress.decrement = 0, 0, 0, math.inf
         status = _iterate(sample, newton) if progress.steps < fits.steps else UNSETTLED

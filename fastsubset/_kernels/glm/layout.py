@@ -6,7 +6,7 @@ import numpy as np
 
 from fastsubset._kernels.runtime.memory import Pointer
 
-PLAIN, REPLACED, PARKED = 0, 1, 2  # what a Newton step makes of a column; see newton.py
+PLAIN, REPLACED, PARKED, WORKING = range(4)  # what a Newton step makes of a column; see newton.py
 CONVERGED, SEPARATED, UNSETTLED, GOING = 0, 1, 2, 3  # the state of an exact fit
 DEVIANCE, STATUS, TRACE, HEAD = 0, 1, 2, 3  # its record; then come its columns, its coefficients and their root
 FAR = 300.0  # η is clipped here, so that the product of two means is a normal number
@@ -18,6 +18,7 @@ PROGRESS = np.dtype(
         ("steps", np.int64),  # of an exact fit
         ("stalled", np.int64),  # those of them that got nowhere
         ("fled", np.int64),  # rows were on their way to infinity when next to nothing was left to gain
+        ("recalled", np.int64),  # some row is
         ("own", np.int64),  # the columns of the step are in Newton.own
         ("deviance", np.float64),
         ("decrement", np.float64),  # what the step would gain if the deviance were quadratic
@@ -81,6 +82,7 @@ class Newton(NamedTuple):
     variance: Pointer  # what the step takes its curvature to be
     weight: Pointer  # that, times the row's weight
     recalled: Pointer  # 1 for a row that stays in the steps although it is negligible
-    spare: Pointer  # the REPLACED columns, and after the last column the working residual
+    working: Pointer  # the working residual, which a step takes for one more column
+    spare: Pointer  # the REPLACED columns
     own: Pointer  # for the kernels of another kind of rows; it starts with the columns as their steps have them
     halt: Pointer  # once it is set, the kernels hurry to return, and what they leave is of no use

@@ -26,7 +26,7 @@ from fastsubset._kernels.runtime.maths import clear
 from fastsubset._kernels.runtime.memory import Pointer, at, halted
 
 from .families import respond
-from .layout import PARKED, PLAIN, REPLACED, GlmRows, Newton
+from .layout import PARKED, PLAIN, REPLACED, WORKING, GlmRows, Newton
 from .products import EVERY, column, combine, cross_products
 from .versions import replaceable
 
@@ -46,7 +46,7 @@ def rounding(sample: GlmRows, deviance: float) -> float:
 def weigh(sample: GlmRows, newton: Newton, length: float, negligible: float, damping: float) -> float:
     """The deviance at eta + length * change. Also sets the rows up for a step from there."""
     progress, sums = newton.progress[0], zeros(newton.eta)
-    working, least = at(newton.spare, progress.count * sample.stride), negligible * sample.typical
+    least = negligible * sample.typical
     for row in range(0, sample.stride, DOUBLES):
         y, weight = load(sample.y, row), load(sample.weight, row)
         loss, residual, variance = respond(sample, row, load(newton.eta, row) + length * load(newton.change, row))
@@ -56,7 +56,7 @@ def weigh(sample: GlmRows, newton: Newton, length: float, negligible: float, dam
             load(sample.trials, row) * (magnitude(residual) + variance),
         )
         variance = larger(variance * variance / (variance + damping), _LEAST_VARIANCE * magnitude(residual))
-        store(working, row, active * residual / variance)
+        store(newton.working, row, active * residual / variance)
         store(newton.mean, row, y - active * residual)
         store(newton.variance, row, active * variance)
         store(newton.weight, row, active * variance * weight)
@@ -70,7 +70,8 @@ def begin(sample: GlmRows, newton: Newton, count: int, negligible: float, dampin
     progress = newton.progress[0]
     progress.count, progress.stride = count, padded(count + 1, DOUBLES)
     clear(newton.change, sample.stride)
-    clear(newton.recalled, sample.stride)
+    clear(newton.recalled, sample.stride if progress.recalled else 0)
+    progress.recalled = False
     for _ in range(2):
         for index in range(count):
             newton.role[index] = PLAIN
@@ -180,7 +181,7 @@ def find_step(sample: GlmRows, newton: Newton) -> None:
     progress = newton.progress[0]
     count, stride = progress.count, progress.stride
     for index in range(count + 1):
-        newton.role[index] = PLAIN if index < count else REPLACED
+        newton.role[index] = PLAIN if index < count else WORKING
     cross_products(sample, newton, EVERY)
     _factorise(sample, newton)
     mix(newton.first, newton.transposed, stride, at(newton.hessian, count * stride), count)
@@ -220,7 +221,7 @@ def recall(sample: GlmRows, newton: Newton, negligible: float) -> bool:
         before += newton.variance[row] > 0.0
         inward = newton.eta[row] * newton.change[row] < 0.0 and abs(newton.change[row]) > INWARD
         if inward and newton.variance[row] == 0.0:
-            after, newton.recalled[row] = 1, 1.0
+            after, newton.recalled[row], newton.progress[0].recalled = 1, 1.0, True
     if after:
         weigh(sample, newton, 0.0, negligible, 0.0)
         after = 0

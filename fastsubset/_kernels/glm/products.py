@@ -6,33 +6,41 @@ from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, load, store, total, zeros
 from fastsubset._kernels.runtime.memory import Pointer, at, halted
 
-from .layout import PLAIN, GlmRows, Newton
+from .layout import PLAIN, WORKING, GlmRows, Newton
 
 EVERY = -1
-_CHUNK = 2048  # rows whose columns stay in the cache together
+CHUNK = 2048  # rows whose columns stay in the cache together
 
 
 @inline
 def column(sample: GlmRows, newton: Newton, index: int) -> Pointer:
     if newton.role[index] == PLAIN:
         return at(newton.own if newton.progress[0].own else sample.values, newton.source[index] * sample.stride)
-    return at(newton.spare, index * sample.stride)
+    return newton.working if newton.role[index] == WORKING else at(newton.spare, index * sample.stride)
 
 
 @kernel
 def combine(sample: GlmRows, newton: Newton, coefficients: Pointer, count: int, target: Pointer) -> None:
     """Add a combination of the fit's first `count` columns to `target`."""
-    last = count - 1
+    for start in range(0, sample.stride, CHUNK):
+        combine_chunk(sample, newton, coefficients, count, target, start)
+
+
+@kernel
+def combine_chunk(
+    sample: GlmRows, newton: Newton, coefficients: Pointer, count: int, target: Pointer, start: int
+) -> None:
+    last, stop = count - 1, min(start + CHUNK, sample.stride)
     for first in range(0, count, 4):
         x0, x1 = column(sample, newton, first), column(sample, newton, min(first + 1, last))
         x2, x3 = column(sample, newton, min(first + 2, last)), column(sample, newton, min(first + 3, last))
         c0, c1 = coefficients[first], coefficients[first + 1] if first + 1 < count else 0.0
         c2 = coefficients[first + 2] if first + 2 < count else 0.0
         c3 = coefficients[first + 3] if first + 3 < count else 0.0
-        for row in range(0, sample.stride, DOUBLES):
+        for row in range(start, stop, DOUBLES):
             lanes = load(target, row) + c0 * load(x0, row) + c1 * load(x1, row)
             store(target, row, lanes + c2 * load(x2, row) + c3 * load(x3, row))
-    newton.progress[0].work += 0.04 * count * sample.stride
+    newton.progress[0].work += 0.04 * count * (stop - start)
 
 
 @inline
@@ -64,8 +72,8 @@ def cross_products(sample: GlmRows, newton: Newton, only: int) -> None:
     """Fill in the Hessian and the gradient, in blocks of four by four: EVERY block, or those of one column."""
     progress, zero = newton.progress[0], zeros(newton.weight)
     stride, block = progress.stride, only & -4
-    for chunk in range(0, sample.stride, _CHUNK):
-        stop = min(chunk + _CHUNK, sample.stride)
+    for chunk in range(0, sample.stride, CHUNK):
+        stop = min(chunk + CHUNK, sample.stride)
         for top in range(0, progress.count + 1, 4):
             if halted(newton.halt):
                 return

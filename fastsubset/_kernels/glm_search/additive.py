@@ -1,4 +1,4 @@
-"""The additive bound of least squares on a node's minorant, and when to make a new one. See docs/glm-bounds.md."""
+"""The additive bound of least squares on a node's minorant, and when to make a new one. See docs/family-methods.md."""
 
 import math
 
@@ -14,6 +14,7 @@ from fastsubset._kernels.runtime.memory import halted
 from fastsubset._kernels.tree.layout import AGAIN, DEAD, IN, SPLIT, Node
 from fastsubset._kernels.tree.states import narrow, offer
 
+from .finish import finish, is_countable
 from .layout import COVERS, MINORANT, VOID, Context, Quadratic
 from .members import find_members
 from .ranges import SPREAD, measure
@@ -105,7 +106,7 @@ def _certify(context: Context, node: Node, model: Quadratic, ended: bool) -> flo
     majorised = find_majorant(node, context.relaxation)
     constant = _least_costs(context, node, ended)
     count = set_directions(node, model, spans, width, SPREAD)
-    columns = aim(context, node, model)[0]
+    columns = aim(context, node, model, model.value)[0]
     measure(context.sample, context.newton, spans, width, columns, note.count, count, head.high - head.size)
     margin = margin_of(context, model) if note.kind == MINORANT else math.inf
     if majorised and margin < math.inf and not halted(node.halt):
@@ -120,7 +121,7 @@ def _is_stale(context: Context, node: Node, model: Quadratic, price: float) -> b
     note, tactics = model.note, context.tactics
     set_costs(node, context.scratch, context.relaxation, context.spans, node.head.price)
     set_directions(node, model, context.spans, context.anchors.width, SPREAD)
-    moved = aim(context, node, model)[1]
+    moved = aim(context, node, model, model.value)[1]
     return moved**3 > (tactics.stale * price) ** 2 * note.mass or extent(node) < tactics.shrunk * note.extent
 
 
@@ -140,14 +141,24 @@ def visit_additive(context: Context, node: Node, model: Quadratic) -> int:
             return UNDECIDED
         context.spans.length[0], settled = note.share, ended and note.kind == MINORANT
         stale = not settled and _is_stale(context, node, model, price) and done == 0
-        if may_cover and not settled and 0.0 < (enough - note.least) * note.count < tactics.cover**2 * note.mass:
+        bent = is_bent(node, scratch, context.strategy.bend)
+        farthest = min(tactics.alike, tactics.cover) if bent else tactics.cover
+        if may_cover and not settled and 0.0 < (enough - note.least) * note.count < farthest**2 * note.mass:
             if not cover(context, node, model, enough, price):
                 return _give_up(node, model)
             if note.kind == COVERS:
                 return AGAIN
             may_cover = False
             continue
-        if not ended and (not (unsound or stale) or is_bent(node, scratch, context.strategy.bend)):
+        if bent and not ended:
+            break
+        if not (ended or blanks) and gap >= tactics.census_gap and is_countable(context, node, model):
+            if finish(context, node, model, enough, price):
+                return DEAD
+            if note.kind == VOID:
+                return _give_up(node, model)
+            return AGAIN
+        if not (ended or unsound or stale):
             break
         unsound = _certify(context, node, model, ended) > price
         if head.low > head.high or halted(node.halt):

@@ -29,15 +29,16 @@ from fastsubset._kernels.tree.layout import (
 from fastsubset._kernels.tree.states import decide, offer
 
 from .additive import UNDECIDED, is_promising, visit_additive, visit_covered
+from .anchors import is_held
 from .layout import (
     CLOSED,
     COVERS,
     FITTED,
     MINORANT,
-    NO_ANCHOR,
     UNLIMITED,
     VOID,
     Anchors,
+    Census,
     Context,
     Quadratic,
     Spans,
@@ -62,6 +63,7 @@ class GlmWorkspace(NamedTuple):
     newton: Newton
     anchors: Anchors
     spans: Spans
+    census: Census
 
 
 @kernel
@@ -102,7 +104,7 @@ def _is_penalised_out(context: Context, node: Node, model: Quadratic) -> bool:
         refit(sample, newton, anchors, node, model, enough, tactics.settled * price, tactics)
     if node.head.floor >= enough:
         return True
-    if note.anchor == NO_ANCHOR:
+    if not is_held(anchors, note.anchor):
         return False
     return penalised_bound(sample, newton, anchors, context.spans, model, node.state, context.unit) >= enough
 
@@ -149,6 +151,9 @@ def _visit(context: Context, node: Node, model: Quadratic) -> int:
     for term in range(terms.p):
         head.free += scratch.widths[term] if node.state[term] == FREE else 0
     head.size, head.high = note.rank - head.free, min(head.high, note.rank - note.relations)
+    if head.low == head.size == 0 and context.limits.length[0] >= 1.0 and not context.unit:  # no bound would end it
+        offer(terms, node, context.limits, context.hits, 0, head.floor, OUT, (NONE, NONE, NONE))
+        head.low = 1
     only_ties = end_sizes(terms, node, context.limits, scratch, True)
     if head.low > head.high:
         return DEAD
@@ -200,6 +205,7 @@ def advance(
         newton,
         anchors,
         pointers(workspace.spans),
+        pointers(workspace.census),
         strategy,
         tactics,
         unit,

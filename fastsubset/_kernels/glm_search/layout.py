@@ -15,6 +15,7 @@ NO_ANCHOR = -1
 MOST_RELATIONS = 64
 UNLIMITED = 1e3  # a limit's length that stands for none, where a penalty can take a model past the null deviance
 BLOCK, BLOCKS = 64, 8  # rows whose ranges are found together, and how many such blocks are read at a time
+MOST_ROOM = 12  # for more columns, in a census
 WORST_CONDITION = 1e8  # of a Hessian from which more than the plain bound is taken
 
 NOTE = np.dtype(
@@ -36,6 +37,7 @@ NOTE = np.dtype(
         ("mass", np.float64),  # the sum of the rows' weights in the Hessian
         ("share", np.float64),  # that, over the sum of their true curvatures
         ("extent", np.float64),  # how many columns could move the rows when those weights were chosen
+        ("uncounted", np.float64),  # the cost of the census that failed last, or 0
     ]
 )
 
@@ -59,15 +61,15 @@ class Anchors(NamedTuple):
     notes: Any
     width: int  # of a level in the per-column arrays
     capacity: int
+    slots: int
     source: Pointer
     value: Pointer
     origin: Pointer
     frozen: Pointer
     guess: Pointer
     arena: Pointer
-    mean: Pointer  # per row of a fit: means that meet its score equations
-    eta: Pointer  # per row of a minorant
-    variance: Pointer  # per row: the curvature that the model gives it
+    holders: Pointer  # per slot: its level
+    rows: Pointer  # see anchors.py
     beta: Pointer  # per column of the sample
     score: Pointer  # the same, of a minorant
     latest: Pointer  # the coefficients of the latest fit at any level
@@ -99,6 +101,30 @@ class Spans(NamedTuple):
     length: Pointer  # one number: how much of the way to the centre a step should go
 
 
+class Census(NamedTuple):
+    """The workspace of census.py."""
+
+    width: int  # of a row over the free columns
+    capacity: int  # of the list
+    matrix: Pointer  # the quadratic model's, with the free columns swept out
+    value: Pointer  # the same. Per IN column, its coefficient without them; per free one, its product with the residual
+    gram: Pointer  # of what the IN columns leave of the free ones
+    marks: Pointer
+    ends: Pointer  # per free column: lanes of its least coefficients, and of its greatest
+    lanes: Pointer  # one row, for whoever needs it
+    rows: Pointer  # per depth
+    coefficients: Pointer  # per depth and member
+    least: Pointer  # per depth: the value of its model
+    values: Pointer  # per listed model and member: its coefficient,
+    members: Pointer  # and which free column it is
+    sizes: Pointer  # per listed model: how many members it has
+    bounds: Pointer
+    alive: Pointer  # the listed models that their bounds have not ended
+    chosen: Pointer  # per depth: the member that it adds
+    gains: Pointer  # see prepare_gains
+    state: Pointer  # a copy of the node's
+
+
 class Tactics(NamedTuple):
     """Choices that change the work and never the answer."""
 
@@ -116,11 +142,18 @@ class Tactics(NamedTuple):
     blanks: float = 0.5  # of which at most this share are blanks,
     least: float = 4.0  # and where the plain bound lacks more than this many prices
     cover: float = 0.6  # a minorant is made to cover a subtree if a typical η moves less far there
+    alike: float = 0.15  # or this far, if the limits are bent: elsewhere the cover would be too loose for some sizes
     rounds: int = 4  # at most so many minorants are made at a node
     stale: float = 0.15  # a minorant is renewed once its likely error is this many prices,
     shrunk: float = 0.8  # or its extent has fallen to this share
     room: float = 1.1  # it is made for ranges so much wider than those expected
     thin: float = 0.75  # with less than this share of the curvature, halving the sizes is worth narrower ranges
+    census: float = 8.0  # a census is taken if it costs fewer Newton steps than this,
+    census_gap: float = 0.7  # the additive bound lacks more prices than this,
+    census_reach: float = 1.2  # the models move a typical η less far,
+    again: float = 0.5  # and it costs at most this share of one that failed
+    listed: int = 2000  # it fails with more models under the limits,
+    fitted: int = 40  # or if it leaves more of them to be fitted
     hope: float = 1.1  # TIC's bound is tried if it would serve with a trace of this much for each column
 
 
@@ -138,6 +171,7 @@ class Context(NamedTuple):
     newton: Newton
     anchors: Anchors
     spans: Spans
+    census: Census
     strategy: Strategy
     tactics: Tactics
     unit: float  # if not 0, the limits are on the deviance plus TIC's penalty times this

@@ -20,6 +20,7 @@ from .layout import Spans, Tactics
 _EDGE = 0.9999  # of the way to the end of the slopes' range: nearer, rounding could hide an overshoot
 _SAFE = 0.75  # of that way: as far as the expected range may go
 _LEAD = 0.3  # of the step to the centre: by so much it may miss
+SCREENED = 1024  # rows whose columns stay in the cache while every listed model reads them
 _SAMPLED = 32  # lanes of rows that foretell the mass
 
 
@@ -50,8 +51,7 @@ def _lower(
 
     Returns the deviance of the rows that count, the sum of their weights, and that of their curvatures.
     """
-    working = at(newton.spare, newton.progress[0].count * sample.stride)
-    deviance = mass = whole = zeros(working)
+    deviance = mass = whole = zeros(newton.eta)
     for row in range(0, sample.stride, DOUBLES * skip):
         eta, middle, active = load(newton.eta, row), load(spans.middle, row), below(0.0, load(newton.variance, row))
         loss, residual, variance = respond(sample, row, eta)
@@ -65,7 +65,7 @@ def _lower(
         taken = larger(share * variance, 1e-200)
         deviance, mass, whole = deviance + weight * loss, mass + weight * taken, whole + weight * variance
         if final:
-            store(working, row, active * residual / taken)
+            store(newton.working, row, active * residual / taken)
             store(newton.variance, row, active * taken)
             store(newton.weight, row, weight * taken)
     newton.progress[0].work += 5.0 * sample.stride / skip
@@ -118,3 +118,54 @@ def shortfall(sample: GlmRows, newton: Newton, spans: Spans, eta: Pointer, taken
     spans.length[0] = (total(soft) + 1e-300) / (total(firm) + 1e-300)
     newton.progress[0].work += 3.0 * sample.stride
     return total(excess) if total(faults) == 0.0 and total(excess) >= 0.0 else math.inf
+
+
+@inline
+def _bend(s: Any) -> Any:
+    """At least (g(s) − 1 − s/3)/s², here and at every lower s."""
+    return 1 / 6 + s * (1 / 10 + s * (1 / 15 + s * (1 / 3)))
+
+
+@replaceable
+def prepare_gains(
+    sample: GlmRows, spans: Spans, eta: Pointer, taken: Pointer, first: int, stop: int, gains: Pointer
+) -> bool:
+    """Within its range, a row's tangent is r² (a − b⁺ r⁺ − b⁻ r⁻ − c r²) or more above its parabola.
+
+    For each lane of these rows, set its offset less η, and a, b⁺, b⁻ and c. False if the rows have no such parts.
+    """
+    for row in range(first, stop, DOUBLES):
+        here, target = load(eta, row), at(gains, 5 * (row - first))
+        share = load(taken, row) / larger(respond(sample, row, here)[2], 1e-300)
+        down, up, linked = fading(sample, row, here)
+        down, up, curvature = down * share, up * share, load(sample.weight, row) * load(taken, row)
+        fall, rise = larger(0.0, 0.0 - load(spans.low, row)), larger(0.0, load(spans.high, row))
+        bend = larger(down * down * _bend(down * fall), up * up * _bend(up * rise))
+        store(target, 0, load(sample.offset, row) - here)
+        store(target, DOUBLES, curvature * (1.0 - share))
+        store(target, 2 * DOUBLES, curvature * share * (up - linked * down) * (1 / 3))
+        store(target, 3 * DOUBLES, curvature * share * (down - linked * up) * (1 / 3))
+        store(target, 4 * DOUBLES, curvature * share * bend)
+    return True
+
+
+@inline
+def _gain(parts: Pointer, r: Any) -> Any:
+    lean = load(parts, 2 * DOUBLES) * larger(r, 0.0) - load(parts, 3 * DOUBLES) * smaller(r, 0.0)
+    return r * r * (load(parts, DOUBLES) - lean - load(parts, 4 * DOUBLES) * (r * r))
+
+
+@kernel
+def row_gains(sample: GlmRows, newton: Newton, count: int, first: int, stop: int, gains: Pointer) -> float:
+    """What these rows add to the bound at the first `count` of `source` and `beta`."""
+    sums = zeros(gains)
+    for row in range(first, stop, 2 * DOUBLES):
+        other = min(row + DOUBLES, stop - DOUBLES)
+        one, two = at(gains, 5 * (row - first)), at(gains, 5 * (other - first))
+        r, s = load(one, 0), load(two, 0)
+        for index in range(count):
+            values = at(sample.values, newton.source[index] * sample.stride)
+            r, s = r + newton.beta[index] * load(values, row), s + newton.beta[index] * load(values, other)
+        sums += _gain(one, r) + _gain(two, s) * (1.0 * (other > row))
+    newton.progress[0].work += 50.0 + (stop - first) * (0.2 + 0.04 * count)
+    return total(sums)

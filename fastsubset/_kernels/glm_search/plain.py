@@ -9,6 +9,7 @@ from fastsubset._kernels.runtime.maths import clear
 from fastsubset._kernels.runtime.memory import Pointer, at
 from fastsubset._kernels.tree.layout import Node
 
+from .anchors import is_held, rows_of
 from .layout import FITTED, NO_ANCHOR, Anchors, Quadratic, Tactics
 from .quadratic import adopt
 
@@ -101,7 +102,7 @@ def refit(
     if not feasible:
         note.anchor = NO_ANCHOR
         return
-    beta, mean = at(anchors.beta, model.level * anchors.width), at(anchors.mean, model.level * sample.stride)
+    beta, mean = at(anchors.beta, model.level * anchors.width), rows_of(anchors, model.level, sample.stride)[0]
     clear(beta, sample.p + 1)
     for index in range(note.count):
         beta[model.source[index]] = model.value[index]
@@ -125,7 +126,8 @@ def bound_from_anchor(
     """
     note, width = model.note, anchors.width
     rise, lacking = note.least - note.first, max(enough - note.least, 0.0)
-    if note.anchor == NO_ANCHOR or newton.progress[0].surprise * rise * lacking**2 > tactics.drift * price**3:
+    drifted = newton.progress[0].surprise * rise * lacking**2 > tactics.drift * price**3
+    if drifted or not is_held(anchors, note.anchor):
         return False
     before, after, count = at(anchors.beta, note.anchor * width), newton.second, 0
     clear(after, sample.p + 1)
@@ -137,7 +139,7 @@ def bound_from_anchor(
             count += 1
     clear(newton.change, sample.stride)
     combine(sample, newton, newton.step, count, newton.change)
-    mean, variance = at(anchors.mean, note.anchor * sample.stride), at(anchors.variance, note.anchor * sample.stride)
+    mean, variance = rows_of(anchors, note.anchor, sample.stride)
     used, curvature = overshoot(sample, newton, mean, variance)
     ideal = min(rise / curvature, _LONGEST) if curvature > 0.0 else 1.0
     length, least = min(ideal, 1.0 / used), min(enough, note.first + rise * max(ideal, 1.0) - tactics.lag * price)

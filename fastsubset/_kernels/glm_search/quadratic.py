@@ -7,6 +7,7 @@ from fastsubset._kernels.runtime.lanes import DOUBLES, copy_lanes, load, padded,
 from fastsubset._kernels.runtime.memory import Pointer, at, copy, halted
 from fastsubset._kernels.tree.layout import OUT, PLANES, Scratch, Terms
 
+from .anchors import hold, rows_of
 from .layout import CLOSED, VOID, Anchors, Quadratic
 from .relations import exchange, forget_relations, relation
 
@@ -76,7 +77,8 @@ def adopt(sample: GlmRows, newton: Newton, anchors: Anchors, model: Quadratic, l
     for row in range(0, sample.stride, DOUBLES):
         mass += load(newton.weight, row)
     note.mass = total(mass)
-    copy_lanes(at(anchors.variance, model.level * sample.stride), newton.variance, sample.stride)
+    hold(anchors, model.level)
+    copy_lanes(rows_of(anchors, model.level, sample.stride)[1], newton.variance, sample.stride)
     return not replaced
 
 

@@ -6,9 +6,10 @@ from fastsubset._kernels.glm.newton import EPSILON, rounding
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import copy_lanes, dot
 from fastsubset._kernels.runtime.maths import clear
-from fastsubset._kernels.runtime.memory import at
+from fastsubset._kernels.runtime.memory import Pointer, at
 from fastsubset._kernels.tree.layout import Node
 
+from .anchors import is_held, rows_of
 from .layout import COVERS, MINORANT, WORST_CONDITION, Context, Quadratic
 from .minorant import expand, shortfall
 from .quadratic import adopt
@@ -19,8 +20,8 @@ BOX_GROWTH, _BALL_GROWTH = 0.75, 0.5  # the powers by which ranges widen as the 
 
 
 @kernel
-def aim(context: Context, node: Node, model: Quadratic) -> tuple[int, float]:
-    """Set the directions START and CENTRE. Returns how many columns they involve, and the latter's squared length."""
+def aim(context: Context, node: Node, model: Quadratic, point: Pointer) -> tuple[int, float]:
+    """Set START towards a point, and CENTRE. Returns how many columns they involve, and CENTRE's squared length."""
     anchors, spans, note, width = context.anchors, context.spans, model.note, context.anchors.width
     beta, score, columns = at(anchors.beta, note.anchor * width), at(anchors.score, note.anchor * width), note.count
     start, centre, along = at(spans.directions, START * width), at(spans.directions, CENTRE * width), 0.0
@@ -29,7 +30,7 @@ def aim(context: Context, node: Node, model: Quadratic) -> tuple[int, float]:
     for index in range(note.count):
         source = spans.source[index] = model.source[index]
         origin, spans.place[source] = beta[source] if note.kind == MINORANT else model.value[index], index
-        start[index], centre[index] = model.value[index] - origin, spans.centre[index] - origin
+        start[index], centre[index] = point[index] - origin, spans.centre[index] - origin
     if note.kind != MINORANT:
         return columns, math.inf
     for source in range(context.sample.p + 1):
@@ -67,21 +68,22 @@ def renew(context: Context, node: Node, model: Quadratic, enough: float, scale: 
         beta[model.source[index]] = newton.beta[index]
         score[model.source[index]] = newton.hessian[note.count * progress.stride + index]
         size += (abs(newton.beta[index]) + abs(newton.step[index])) ** 2 * newton.hessian[index * (progress.stride + 1)]
-    copy_lanes(at(anchors.eta, model.level * sample.stride), newton.eta, sample.stride)
     most = max(enough, progress.deviance) + progress.decrement
     equations = EPSILON * progress.condition * (most + math.sqrt(most * size))
     note.margin = 16.0 * (rounding(sample, most) + equations) + sample.exact
     note.kind, note.deviance, note.extent, note.tight = MINORANT, progress.deviance, extent(node), False
-    return adopt(sample, newton, anchors, model, 1.0)
+    usable = adopt(sample, newton, anchors, model, 1.0)
+    copy_lanes(rows_of(anchors, model.level, sample.stride)[0], newton.eta, sample.stride)
+    return usable
 
 
 @kernel
 def margin_of(context: Context, model: Quadratic) -> float:
     """After `measure`: what a bound from the minorant must be lowered by."""
-    sample, anchors, row = context.sample, context.anchors, model.note.anchor * context.sample.stride
-    return model.note.margin + shortfall(
-        sample, context.newton, context.spans, at(anchors.eta, row), at(anchors.variance, row)
-    )
+    if not is_held(context.anchors, model.note.anchor):
+        return math.inf
+    eta, taken = rows_of(context.anchors, model.note.anchor, context.sample.stride)
+    return model.note.margin + shortfall(context.sample, context.newton, context.spans, eta, taken)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""A lower bound on the deviance plus TIC's penalty over a node, under a canonical link. See docs/glm-bounds.md."""
+"""A lower bound on the deviance plus TIC's penalty over a node, under a canonical link. See docs/family-methods.md."""
 
 from fastsubset._kernels.glm.dual import dual_bound
 from fastsubset._kernels.glm.families import variance_at
@@ -23,6 +23,7 @@ from fastsubset._kernels.runtime.maths import clear
 from fastsubset._kernels.runtime.memory import Pointer, at, halted
 from fastsubset._kernels.tree.layout import IN
 
+from .anchors import rows_of
 from .layout import WORST_CONDITION, Anchors, Quadratic, Spans
 
 _ROUNDING = 1e-6  # of the penalty, at the worst condition
@@ -34,7 +35,7 @@ def _whiten(sample: GlmRows, newton: Newton, mean: Pointer) -> None:
     progress = newton.progress[0]
     for row in range(0, sample.stride, DOUBLES):
         store(newton.weight, row, load(sample.weight, row) * variance_at(sample, load(mean, row))[0])
-    clear(at(newton.spare, progress.count * sample.stride), sample.stride)
+    clear(newton.working, sample.stride)
     find_step(sample, newton)
     for index in range(progress.count - 1, -1, -1):
         if halted(newton.halt):
@@ -52,7 +53,7 @@ def penalised_bound(
 ) -> float:
     """From the means of the node's anchor, and the columns that are IN. `unit` is the deviance that counts as 1."""
     progress, note, count = newton.progress[0], model.note, 0
-    mean, leverage, spread = at(anchors.mean, note.anchor * sample.stride), spans.low, spans.high
+    mean, leverage, spread = rows_of(anchors, note.anchor, sample.stride)[0], spans.low, spans.high
     for index in range(note.count):
         source = model.source[index]
         if source == sample.p or state[sample.owner[source]] == IN:

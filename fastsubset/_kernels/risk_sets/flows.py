@@ -8,7 +8,7 @@ from fastsubset._kernels.glm.newton import RECALLED
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, store, total, zeros
 from fastsubset._kernels.runtime.maths import exp, log
-from fastsubset._kernels.runtime.memory import Pointer, at
+from fastsubset._kernels.runtime.memory import Pointer
 
 from .layout import CHANCE, DECAY, EXPECTED, LEAN, REST, RISK, SUMS, THROUGH, RiskRows, array
 
@@ -87,7 +87,7 @@ def set_flows(sample: RiskRows, newton: Newton, odds: Pointer, least: float) -> 
     """Set the forks up for a step. One that sends under `least` some way sends nothing. Returns how many did."""
     chance, rest, lean = array(sample, newton, CHANCE), array(sample, newton, REST), array(sample, newton, LEAN)
     through, expected = array(sample, newton, THROUGH), array(sample, newton, EXPECTED)
-    score, weight, flow, changed = at(newton.spare, newton.progress[0].count * sample.stride), newton.weight, 0.0, 0
+    score, weight, flow, changed = newton.working, newton.weight, 0.0, 0
     for row in range(0, sample.stride, DOUBLES):
         store(chance, row, 1.0 / (1.0 + 1.0 / load(odds, row)))
         store(rest, row, 1.0 / (1.0 + load(odds, row)))

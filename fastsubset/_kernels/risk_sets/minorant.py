@@ -10,11 +10,11 @@ from typing import Any
 from fastsubset._kernels.glm.layout import Newton
 from fastsubset._kernels.glm.newton import begin, find_step
 from fastsubset._kernels.glm_search.layout import Anchors, Quadratic, Spans, Tactics
-from fastsubset._kernels.glm_search.minorant import expand, shortfall
+from fastsubset._kernels.glm_search.minorant import expand, prepare_gains, shortfall
 from fastsubset._kernels.glm_search.trace import penalised_bound
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, magnitude, smaller, store, total, zeros
-from fastsubset._kernels.runtime.memory import Pointer, at
+from fastsubset._kernels.runtime.memory import Pointer
 
 from .flows import TINY, drawn, set_flows, set_risks, sum_risks
 from .layout import CHANCE, DECAY, EXPECTED, FALL, MOVE, ODDS, REST, RISK, THROUGH, RiskRows, array
@@ -67,7 +67,7 @@ def _refork(chance: Pointer, rest: Pointer, row: int, own: float, others: float)
 def _share_out(sample: RiskRows, newton: Newton, share: Pointer) -> None:
     """Set the forks up for a step under these shares, with the same gradient."""
     chance, rest, through = array(sample, newton, CHANCE), array(sample, newton, REST), array(sample, newton, THROUGH)
-    working, expected = at(newton.spare, newton.progress[0].count * sample.stride), array(sample, newton, EXPECTED)
+    working, expected = newton.working, array(sample, newton, EXPECTED)
     mean, residuals = 1.0, 0.0
     for block in range(sample.blocks):
         first = sample.starts[block]
@@ -160,6 +160,13 @@ def _shortfall(sample: RiskRows, newton: Newton, spans: Spans, eta: Pointer, sha
     spans.length[0] = (total(soft) + TINY) / (total(firm) + TINY)
     newton.progress[0].work += sample.stride
     return total(excess) if total(faults) == 0.0 and total(excess) >= 0.0 else math.inf
+
+
+@prepare_gains.on(RiskRows)
+def _no_gains(
+    sample: RiskRows, spans: Spans, eta: Pointer, shares: Pointer, first: int, stop: int, gains: Pointer
+) -> bool:
+    return False
 
 
 @penalised_bound.on(RiskRows)

@@ -56,7 +56,7 @@ def _recall(sample: RiskRows, newton: Newton, negligible: float) -> bool:
         before += newton.weight[row] > 0.0
         inward = move[row] if newton.variance[row] == 0.0 else -move[row]
         if newton.weight[row] == 0.0 and inward > INWARD and sample.barrier[row] == 0.0:
-            wanted, newton.recalled[row] = True, 1.0
+            wanted, newton.recalled[row], newton.progress[0].recalled = True, 1.0, True
     if wanted:
         weigh(sample, newton, 0.0, negligible, 0.0)
         for row in range(sample.n):

@@ -1,24 +1,29 @@
 """Good binomial or Poisson models before the search: the warm start of least squares, on quadratic models."""
 
 from collections.abc import Iterator
+from dataclasses import fields, replace
 
 import numpy as np
+from scipy.linalg import lapack
 
 from fastsubset._core.clock import SHORT, OutOfTime
-from fastsubset._core.problem import Bools, Floats, Models
+from fastsubset._core.problem import Bools, Floats, Models, Problem
 from fastsubset._family.problem import GlmProblem
 from fastsubset._fitting.expansion import expand_deviance
 from fastsubset._fitting.glm import GlmFitter
 from fastsubset._fitting.glm_packing import Packed
 from fastsubset._fitting.packing import root_state
 from fastsubset._kernels.linear.workspace import new_climb
-from fastsubset._search.goals.by_fit import Goal
+from fastsubset._search.goals.by_fit import BestBySize, Goal
 
 from . import warm
+from .linear import LinearEngine
 
 _ROUNDS = 8
 _FORETOLD = 0.5  # an error in the deviance at which a quadratic model is not worth making again
 _DAMPING = 1e-4
+_SEARCHED_STEPS = 5.0  # Newton steps that a search of the quadratic model may take as long as,
+_LEAST_BUDGET = 3e6  # if that is more nanoseconds than this
 
 
 class _Scout(GlmFitter):
@@ -42,19 +47,44 @@ def warm_start(problem: GlmProblem, packed: Packed, sizes: range, goal: Goal) ->
 
     The first expands it about the model of all the terms, if that has been fitted.
     """
-    scout, every = _Scout(packed, problem), np.ones(problem.terms, np.bool_)
-    centre = every if every.tobytes() in packed.records and not problem.separates else scout.best
+    scout, guide = _Scout(packed, problem), packed.records.guide
+    centre = scout.best if (every := scout.known_largest()) is None else every
     for _ in range(_ROUNDS):
         try:
-            gram = _unit_columns(problem, expand_deviance(problem, scout, centre, _DAMPING))
+            gram = guide.centred() if guide and centre is every else expand_deviance(problem, scout, centre, _DAMPING)
         except OutOfTime:
             return
+        gram = _unit_columns(problem, gram)
         climb = new_climb(packed.terms, gram, root_state(problem), sizes[-1])
         yield from warm.warm_start(problem, packed.terms, climb, scout, sizes, goal)
         if scout.best is centre or abs(_foretold(problem, gram, scout.best) - scout.deviance) < _FORETOLD:
-            return
+            break
         centre = scout.best
         yield
+    if (budget := _SEARCHED_STEPS * packed.step_work) > _LEAST_BUDGET and problem.columns**3 < SHORT:
+        yield from _search_expansion(problem, gram, scout, sizes, goal, budget)
+
+
+def _search_expansion(
+    problem: GlmProblem, gram: Floats, scout: _Scout, sizes: range, goal: Goal, budget: float
+) -> Iterator[None]:
+    """With many rows, a whole search by least squares costs less than one fit, and finds what the climb has missed."""
+    scales = np.append(np.ones(problem.columns), gram[-1, -1] ** 0.5)
+    factor, failed = lapack.dpotrf(gram / scales / scales[:, None])
+    if failed:
+        return
+    plain = Problem(**{field.name: getattr(problem, field.name) for field in fields(Problem)})
+    linear = replace(plain, factor=factor, scales=scales * problem.total**0.5, rows=None)
+    engine, found = LinearEngine(linear, sizes), BestBySize(linear, sizes, goal.top)
+    worker = engine.worker(found)
+    worker.load(engine.root())
+    while worker.busy and worker.effort < budget:
+        limit = np.minimum(goal.thresholds.limit, found.thresholds.limit)
+        if (models := worker.advance(found.thresholds._replace(limit=limit), _LEAST_BUDGET / 1e9)) is not None:
+            found.accept(models)
+        yield
+    if (promising := goal.promising(found.models())).any():
+        goal.accept(scout.valid(found.models().which[promising]))
 
 
 def _foretold(problem: GlmProblem, gram: Floats, which: Bools) -> float:
