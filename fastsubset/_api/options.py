@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property, partial, wraps
 from numbers import Real
+from operator import attrgetter, is_
 from typing import Any, TypeVar, cast
 
 from fastsubset._core.checks import choice, count, flag, number, unknown
@@ -98,6 +99,11 @@ class Options:
         """The options that say how the data become a problem."""
         return {name: getattr(self, name) for name in _DESIGN} | {"family": self.distribution}
 
+    @cached_property
+    def is_bare(self) -> bool:
+        """Whether those all have their defaults."""
+        return all(map(is_, _design(self), _design(_DEFAULTS)))
+
     @property
     def per_row(self) -> dict[str, Any]:
         """Those of them that have a value for each row."""
@@ -147,6 +153,7 @@ _NAMES = tuple(field.name for field in fields(Options))
 _OWN = ("criterion", "ridge", "within", "seed", "tolerance", "folds", "repeats", "resamples", "subsample", "replicates")
 _CONTROLS = ("threads", "time_limit", "progress", "executor", "checkpoint")
 _DESIGN = tuple(name for name in _NAMES if name not in {*_CONTROLS, "min_size", "max_size", "method", "top", "link"})
+_design = attrgetter(*_DESIGN, "link")
 _MISPLACED = {
     "criterion": "subsets takes no criterion. Call best(criterion) on its result, or use select.",
     "ridge": "Only subsets takes ridge, because ridge models have no criteria.",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from .data.limits import check_columns
 from .data.matrix import Matrix
 from .data.messages import listing
 from .data.table import Table, read_table
-from .data.values import Basis
+from .data.values import NUMERIC_KINDS, Basis
 from .design.absorbed import absorbed_labels, absorbing, level_starts, number_levels
 from .design.encoder import Encoder, Source, build_encoder
 from .design.factors import Factor, seen_factors
@@ -30,7 +31,8 @@ from .design.signs import read_signs
 from .design.terms import Constraints, TermPlan, build_terms
 from .reduce.grouped import reduce_design
 from .reduce.moments import Moments, State
-from .reduce.reduction import CONSTANT, EPS, Reduction, reduce_rows, unit_columns
+from .reduce.reduction import CONSTANT, Reduction, UnitColumns, reduce_rows, unit_columns
+from .reduce.small import is_few, reduce_few
 from .reduce.within import within_risk_sets
 
 _RESPONSE_LENGTHS = (1e-140, 1e150)  # an RSS, down to its floor, is then a normal float
@@ -39,13 +41,6 @@ _RESPONSE_LENGTHS = (1e-140, 1e150)  # an RSS, down to its floor, is then a norm
 class Design(NamedTuple):
     problem: Problem
     encoder: Encoder
-
-
-class _RowCounts(NamedTuple):
-    rows: int
-    n: float
-    log_weights: float
-    noise: float = EPS  # the least rounding error of a column
 
 
 def prepare(
@@ -83,6 +78,26 @@ def prepare(
             raise UsageError("`absorb` needs the rows, which Moments do not keep. Pass X and y instead.")
         _check_moments_suffice(second, options, family, keep_rows)
         return _from_moments(first._state, constraints, bool(intercept))
+
+
+def from_arrays(X: Any, y: Any) -> Design | None:
+    """What `prepare` gives without options, if these are small arrays of numbers with nothing amiss. Otherwise None."""
+    if not (type(X) is type(y) is np.ndarray and X.ndim == 2 and y.shape == X.shape[:1] and is_few(*X.shape)):
+        return None
+    if X.dtype.kind not in NUMERIC_KINDS or y.dtype.kind not in NUMERIC_KINDS:
+        return None
+    if (columns := reduce_few(X, y, None, True)) is None:
+        return None
+    terms, encoder = _numbered(X.shape[1])
+    return Design(_problem(columns, terms, encoder, len(y), float(len(y)), 0.0), encoder)
+
+
+@lru_cache(32)
+def _numbered(count: int) -> tuple[TermPlan, Encoder]:
+    """All that does not depend on an array's values."""
+    recipe = column_recipe(range(count))
+    terms, layout = build_terms(recipe, Constraints()), plan_layout(recipe.effects, {}, {}, {}, True)
+    return terms, build_encoder(Source(tuple(range(count))), recipe, terms.members, layout)
 
 
 def _from_rows(
@@ -130,8 +145,8 @@ def _reduced(sample: Sample, encoder: Encoder, terms: TermPlan, given: Constrain
     family, layout, centre, n = encoder.family, encoder.layout, encoder.recipe.intercept, len(sample.response.y)
     pieces = layout.pieces(sample.predictors, layout.effects, sample.kept)
     matrix = Matrix([*pieces, _target(sample, family, centre)[:, None]], n, sample.kept)
-    reduction = reduce_design(matrix, sample.total_weights, centre)
-    problem = _problem(reduction, terms, encoder, _RowCounts(matrix.n, sample.n, sample.log_weights))
+    columns = reduce_design(matrix, sample.total_weights, centre)
+    problem = _problem(columns, terms, encoder, matrix.n, sample.n, sample.log_weights)
     problem = _constrained(problem, given, encoder, lambda: reduce_rows(matrix, sample.total_weights, True))
     if encoder.recipe.absorbed:
         if (design := _absorbed(problem, encoder, matrix, sample)) is None:
@@ -196,8 +211,9 @@ def _from_moments(state: State, constraints: Constraints, intercept: bool) -> De
         factor.check(label, state.n)
     layout = plan_layout(effects, factors, {}, terms.margins, intercept)
     encoder = build_encoder(state.source, recipe, terms.members, layout)
-    totals = _RowCounts(state.rows, state.n, state.log_weights, state.noise)
-    problem = _problem(state.reduce(layout, intercept), terms, encoder, totals)
+    columns = unit_columns(state.reduce(layout, intercept), state.rows)
+    columns = columns._replace(noise=np.maximum(columns.noise, state.noise))
+    problem = _problem(columns, terms, encoder, state.rows, state.n, state.log_weights)
     problem = _constrained(problem, constraints, encoder, lambda: state.reduce(layout, True))
     state.dropped.warn()
     return Design(problem, encoder)
@@ -262,27 +278,19 @@ def _nothing_to_explain(cause: str) -> DataError:
     return DataError(f"The response {cause}, so there is nothing to explain. Check that column, and the rows in use.")
 
 
-def _problem(reduction: Reduction, terms: TermPlan, encoder: Encoder, totals: _RowCounts) -> Problem:
-    factor, means, lengths, noise, varies, raw = unit_columns(reduction, totals.rows)
-    if np.count_nonzero(varies) < len(varies):
+def _problem(
+    columns: UnitColumns, terms: TermPlan, encoder: Encoder, rows: int, n: float, log_weights: float
+) -> Problem:
+    factor, means, lengths, noise, weight, raw = columns
+    if raw is not None:
         if not np.isfinite(raw).all():
             label = (*encoder.columns, encoder.response)[np.isfinite(raw).argmin()]
             raise DataError(f"Column {label!r}, times the weights, is too large for floating point. Rescale it.")
-        if not varies[-1] and not encoder.family.needs_rows:
-            raise _nothing_to_explain("has only one row" if totals.rows == 1 else "is constant")
+        if not factor[:, -1].any() and not encoder.family.needs_rows:
+            raise _nothing_to_explain("has only one row" if rows == 1 else "is constant")
     if not _RESPONSE_LENGTHS[0] < lengths[-1] < _RESPONSE_LENGTHS[1]:
         raise DataError("The response is so large or so small that its squares leave floating point. Rescale it.")
+    links = terms.forced, terms.needs, terms.clashes
     return Problem(
-        factor=factor,
-        noise=np.maximum(noise, totals.noise),
-        starts=encoder.starts,
-        forced=terms.forced,
-        needs=terms.needs,
-        clashes=terms.clashes,
-        n=totals.n,
-        intercept=encoder.recipe.intercept,
-        means=means,
-        scales=lengths,
-        weight_sum=reduction.weight,
-        log_weights=totals.log_weights,
+        factor, noise, encoder.starts, *links, n, encoder.recipe.intercept, means, lengths, weight, log_weights
     )

@@ -14,7 +14,8 @@ from fastsubset._family.problem import GlmProblem, family_of
 from fastsubset._fitting.rank import least_rss
 from fastsubset._kernels.warmup import compiling, may_run_plain
 
-from .batch.single import settle_rules, settle_sizes
+from .batch.loop import share_compiling
+from .batch.single import Begun, begin_rules, begin_sizes
 from .engines.engine import Engine
 from .engines.glm import GlmEngine, compile_glm
 from .engines.linear import LinearEngine, node_work, with_ridge
@@ -42,8 +43,8 @@ class Interrupted(KeyboardInterrupt):
 
 def best_by_size(problem: Problem, sizes: range, top: int, controls: Controls, ridge: float = 0.0) -> Found:
     """The `top` models of each size, by size and then RSS. With a ridge, the RSS includes the penalty."""
-    if not ridge and (found := settle_sizes(problem, sizes, top, controls)):
-        return found
+    if not ridge and (begun := begin_sizes(problem, sizes, top, controls)):
+        return _finish(begun, problem, sizes, lambda: BestBySize(problem, sizes, top), controls)
     if not ridge and (removal := _removal(problem, sizes, controls)):
         return _restored(removal, lambda: _every_size(removal.rest, removal.sizes(sizes), top, controls))
     return _every_size(problem, sizes, top, controls, ridge)
@@ -63,13 +64,22 @@ def _every_size(problem: Problem, sizes: range, top: int, controls: Controls, ri
 
 def best_by_rules(problem: Problem, sizes: range, top: int, rules: Sequence[Rule], controls: Controls) -> Found:
     """The `top` models of each rule, in the order of the first."""
-    if found := settle_rules(problem, sizes, top, rules, controls):
-        return found
+    if begun := begin_rules(problem, sizes, top, rules, controls):
+        return _finish(begun, problem, sizes, lambda: BestByRules(problem, sizes, top, rules), controls)
     if removal := _removal(problem, sizes, controls):
         rest, fewer = removal.rest, removal.sizes(sizes)
         goal = BestByRules(rest, fewer, top, [removal.rule(rule) for rule in rules])
         return _restored(removal, lambda: find(rest, fewer, goal, controls))
     return find(problem, sizes, BestByRules(problem, sizes, top, rules), controls)
+
+
+def _finish(begun: Begun, problem: Problem, sizes: range, new_goal: Callable[[], Goal], controls: Controls) -> Found:
+    """What the compiled loop left."""
+    if not begun.tasks:
+        return Found(begun.models, True, 0.0, 0)
+    goal = new_goal()
+    goal.accept(begun.models)
+    return find(problem, sizes, goal, replace(controls, tasks=begun.tasks))
 
 
 def _removal(problem: Problem, sizes: range, controls: Controls) -> Removal | None:
@@ -99,6 +109,9 @@ def find(problem: Problem, sizes: range, goal: Goal, controls: Controls, every_s
         compile_for(problem)  # on this thread, where Ctrl-C can stop it
     if family_of(problem).needs_rows:
         return run_from_start(problem, sizes, partial(engine_for, problem, sizes), goal, controls)
+
+    if not is_small(problem):
+        share_compiling()
 
     def build() -> Engine:
         if controls.time_limit is not None and problem.columns >= _SLOW_START:

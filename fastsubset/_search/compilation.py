@@ -1,8 +1,6 @@
 """The compilation of all the kernels."""
 
-import os
 import subprocess
-import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 
@@ -12,6 +10,7 @@ from .averaging import compile_glm_sampler, compile_glm_sums, compile_sampler, c
 from .batch.many import compile_loop
 from .best import compile_signed
 from .engines.glm import compile_glm
+from .run.children import start_child
 from .run.cores import count_cores
 from .selection import compile_criteria
 
@@ -30,7 +29,7 @@ _SHARES: list[tuple[Callable[[], None], ...]] = [
 
 
 def compile_all() -> None:
-    """Numba compiles on one thread, so child processes put the later shares in the cache. None outlives this."""
+    """Child processes put the later shares in the cache. None outlives this."""
     with ExitStack() as children:
         started = {share: _start(share, children) for share in range(1, min(len(_SHARES), count_cores()))}
         for share in range(len(_SHARES)):
@@ -45,9 +44,4 @@ def compile_share(share: int) -> None:
 
 
 def _start(share: int, children: ExitStack) -> subprocess.Popen[bytes]:
-    command = [sys.executable, "-P", "-c", f"from {__name__} import compile_share; compile_share({share})"]
-    settings = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    child = subprocess.Popen(command, env=settings, stderr=subprocess.DEVNULL)
-    children.callback(child.wait)
-    children.callback(child.kill)
-    return child
+    return start_child(compile_share, children, share)

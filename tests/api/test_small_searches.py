@@ -7,11 +7,16 @@ import pandas as pd
 import pytest
 
 import fastsubset as fs
+from fastsubset._input.preparation import from_arrays, prepare
 from fastsubset._kernels.batch.loop import search_each
 from fastsubset._kernels.batch.reduce import reduce_each
+from fastsubset._kernels.gram.reduce import reduce_gram
+from fastsubset._kernels.linear.advance import advance
+from fastsubset._kernels.linear.warm import climb_towards
 from fastsubset._kernels.runtime.plain import run_plain
+from fastsubset._kernels.tree.fit import fit
 from fastsubset._search import best
-from fastsubset._search.batch import factors, loop, resamples, single
+from fastsubset._search.batch import resamples, single
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastsubset.FastSubsetWarning")
 
@@ -58,13 +63,34 @@ def test_constraints_and_wider_problems_equal_the_driver(seed, without_loop):
         pd.testing.assert_frame_equal(one, other, check_exact=True)
 
 
-def test_a_long_search_is_left_to_the_driver(monkeypatch):
-    X, y = data(0, 60, 20)
-    expected, calls, find = fs.subsets(X, y).table, [], best.find
-    monkeypatch.setattr(single, "ALONE", 1e-6)
-    monkeypatch.setattr(best, "find", lambda *arguments, **options: calls.append(1) or find(*arguments, **options))
-    pd.testing.assert_frame_equal(fs.subsets(X, y).table, expected)
-    assert calls == [1]
+@pytest.mark.parametrize("seed", range(12))
+def test_the_driver_goes_on_from_where_the_loop_paused(seed, monkeypatch, without_loop):
+    X, y = data(seed, 60, 24 + 2 * seed)
+    y, open_tasks, find = np.roll(y, 1), [], best.find  # noise is the hardest to search
+    options = {"top": 1 + seed % 3, "threads": 1 + seed % 2, "max_size": 6, "exclusive": [[1, 2]] * (seed % 2)}
+
+    def tables():
+        return [fs.subsets(X, y, **options).table, fs.select(X, y, ["aic", "gcv"], **options).table]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(single, "ALONE", 2e-6 * 1.4**seed)
+        patch.setattr(best, "find", lambda *arguments: open_tasks.append(arguments[3].tasks) or find(*arguments))
+        resumed = tables()
+    assert open_tasks
+    assert all(open_tasks)
+    without_loop()
+    for one, other in zip(resumed, tables(), strict=True):
+        pd.testing.assert_frame_equal(one, other, check_exact=True)
+
+
+@pytest.mark.parametrize("kind", [float, np.float32, int, bool])
+def test_bare_arrays_are_read_as_any_others(kind):
+    X, y = data(3, 40, 6)
+    X = np.asfortranarray(X > 0 if kind is bool else 5 * X).astype(kind)[::-1]
+    one, other = from_arrays(X, y), prepare(X, y)
+    np.testing.assert_equal(vars(one.problem), vars(other.problem))
+    np.testing.assert_equal(vars(one.encoder), vars(other.encoder))
+    assert from_arrays(X, np.append(y[1:], np.nan)) is from_arrays(X[:, [0, 0]], y) is from_arrays(X, 0 * y) is None
 
 
 def test_ctrl_c_keeps_the_loads_so_far(monkeypatch):
@@ -95,9 +121,10 @@ def test_the_kernels_keep_one_signature_and_run_as_plain_python_with_every_index
         return [*(one.coef for one in each), fs.subsets(X, y, top=2).table]
 
     compiled = tables()
-    assert (len(search_each.signatures), len(reduce_each.signatures)) == (1, 1)
-    for module, kernel in ((loop, search_each), (factors, reduce_each)):
-        monkeypatch.setattr(module, kernel.py_func.__name__, lambda *a, kernel=kernel: run_plain(kernel.py_func, a))
+    assert {len(one.signatures) for one in (search_each, reduce_each, reduce_gram, advance, climb_towards, fit)} == {1}
+    for kernel in (search_each, reduce_each, reduce_gram):
+        for way in ("_call", "unchecked"):
+            monkeypatch.setattr(kernel, way, lambda *a, kernel=kernel: run_plain(kernel.py_func, a))
     for plain, other in zip(tables(), compiled, strict=True):
         pd.testing.assert_frame_equal(plain, other, rtol=1e-9)
 

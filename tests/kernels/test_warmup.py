@@ -19,9 +19,12 @@ from fastsubset._cli import main
 from fastsubset._core import clock
 from fastsubset._kernels import warmup
 from fastsubset._kernels.runtime import cache
+from fastsubset._kernels.runtime import compile as runtime
 from fastsubset._kernels.runtime.compile import Entry
 from fastsubset._kernels.tree.layout import Columns
 from fastsubset._search import compilation
+from fastsubset._search.batch import loop
+from fastsubset._search.batch.many import compile_loop
 
 CALLS = {
     "bic": "fs.select(X, y, top=3)",
@@ -54,6 +57,22 @@ def test_the_example_compiles_nothing(tmp_path, capsys):
     assert list(tmp_path.rglob("*.nbc")) == []
     assert "compiling" not in done.stderr
     assert (main(["--example"]), capsys.readouterr().out) == (0, done.stdout)
+
+
+def test_a_first_large_search_shares_its_compile_with_a_child_that_ends(monkeypatch):
+    children, start = [], loop.start_child
+    monkeypatch.setattr(loop, "is_cached", lambda _: False)
+    monkeypatch.setattr(loop, "count_cores", lambda: 2)
+    monkeypatch.setattr(loop, "start_child", lambda *args: children.append(start(*args)) or children[-1])
+    loop.share_compiling.__wrapped__()
+    assert [child.returncode for child in children] == [0]
+
+
+def test_the_kernels_are_stored_for_the_arguments_that_a_search_has(monkeypatch):
+    compile_loop()
+    monkeypatch.setattr(runtime, "is_cached", lambda _: False)
+    loop.store_helpers()
+    assert {len(one.signatures) for one in (loop.search_each, loop.climb_towards, loop.fit)} == {1}
 
 
 def count(columns):

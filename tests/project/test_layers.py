@@ -66,8 +66,8 @@ def test_a_layer_imports_only_those_below_it():
     assert [(file, target) for file, source, target in CROSSINGS if LEVEL[target] >= LEVEL[source]] == []
 
 
-def test_only_fitting_and_the_search_call_the_kernels():
-    assert {source for _, source, target in CROSSINGS if target == "_kernels"} == {"_fitting", "_search"}
+def test_only_the_input_fitting_and_the_search_call_the_kernels():
+    assert {source for _, source, target in CROSSINGS if target == "_kernels"} == {"_input", "_fitting", "_search"}
 
 
 def test_results_reach_the_search_only_through_inference():

@@ -11,6 +11,7 @@ from fastsubset._criteria.quasi import with_own_dispersion
 from fastsubset._fitting.dispatch import for_family
 from fastsubset._input import Design, Moments, prepare
 from fastsubset._input.design.response import AMOUNTS, amounts
+from fastsubset._input.preparation import from_arrays
 
 from .capping import setting_for
 
@@ -22,6 +23,8 @@ def design_of(
 ) -> Design:
     """Without `dummies`, large factors in `include` are absorbed, unless a criterion or a checkpoint needs them."""
     family, keep_rows = request.distribution, any(value.needs_rows for value in criteria)
+    if request.is_bare and not keep_rows and (design := from_arrays(X, y)):
+        return design
     if not family.needs_rows:
         dummies = dummies or request.checkpoint is not None or any(isinstance(one, SelectOnly) for one in criteria)
         return prepare(X, y, **request.design, keep_rows=keep_rows, dummies=dummies)

@@ -14,20 +14,21 @@ from fastsubset._input.data.matrix import Matrix
 from fastsubset._input.design.factors import Coded
 
 from .blocked import reflect_leading, triangle
-from .reduction import Reduction, reduce_rows
+from .reduction import Reduction, UnitColumns, reduce_rows, unit_columns
+from .small import reduce_matrix
 
 MANY_LEVELS = 100
 _PANEL = 64
 
 
-def reduce_design(matrix: Matrix, weights: Floats | None, centre: bool) -> Reduction:
-    """Like `reduce_rows`, whose last column is no dummy."""
+def reduce_design(matrix: Matrix, weights: Floats | None, centre: bool) -> UnitColumns:
+    """By whichever means suits the matrix, whose last piece is y."""
     if MANY_LEVELS < matrix.width < matrix.n:
         widths = [piece.shape[1] * (isinstance(piece, Coded) and piece.coding is None) for piece in matrix.pieces]
         if max(widths) >= max(MANY_LEVELS, matrix.width / 2):
             with np.errstate(all="ignore"):  # an overflow shows in the lengths
-                return _by_groups(matrix, int(np.argmax(widths)), weights, centre)
-    return reduce_rows(matrix, weights, centre)
+                return unit_columns(_by_groups(matrix, int(np.argmax(widths)), weights, centre), matrix.n)
+    return reduce_matrix(matrix, weights, centre) or unit_columns(reduce_rows(matrix, weights, centre), matrix.n)
 
 
 class _Deviations:

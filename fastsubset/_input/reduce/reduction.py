@@ -7,19 +7,18 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from fastsubset._core.clock import PANEL, check
-from fastsubset._core.problem import Bools, Floats, Ints
+from fastsubset._core.problem import Floats, Ints
 from fastsubset._input.data.matrix import Matrix
+from fastsubset._kernels.gram.reduce import CONSTANT as CONSTANT
+from fastsubset._kernels.gram.reduce import EPS as EPS
+from fastsubset._kernels.gram.reduce import MAX_INFLATION, SQUARES
 
 from .blocked import cholesky, divided, inverse_diagonal, triangle
 
-EPS = float(np.finfo(np.float64).eps)
-CONSTANT = 4 * EPS  # a column is constant if its centred length is under this share of its raw length
 _BLOCK_CELLS = 1 << 16  # a block stays in the second-level cache
 _MIN_BLOCK_ROWS = 512
 _BLOCK_WORK = 4 * PANEL  # bounds rows times columns squared, so that Ctrl-C gets in between blocks
 _SAMPLE_ROWS = 128
-_MAX_INFLATION = 1e3  # the Gram matrix loses about this many eps in an RSS, per column
-_SQUARES = (1e-250, 1e250)  # sums of squares in this range lost nothing to underflow or overflow
 
 
 class Reduction(NamedTuple):
@@ -73,8 +72,8 @@ class UnitColumns(NamedTuple):
     means: Floats
     scales: Floats
     noise: Floats
-    varies: Bools
-    raw: Floats  # the lengths before centring; not finite after an overflow
+    weight: float
+    raw: Floats | None = None  # if some column is zero: the lengths before centring, not finite after an overflow
 
 
 def unit_columns(reduction: Reduction, rows: int) -> UnitColumns:
@@ -86,10 +85,10 @@ def unit_columns(reduction: Reduction, rows: int) -> UnitColumns:
     if len(factor) < rows:  # centring took one
         factor = np.vstack([factor, np.zeros((rows - len(factor), len(lengths)))])
     varies = lengths > CONSTANT * raw
-    noisy = raw
-    if np.count_nonzero(varies) < len(varies):
-        factor, lengths, noisy = factor * varies, np.where(varies, lengths, 1.0), np.where(varies, raw, 1.0)
-    return UnitColumns(factor, means, lengths, EPS * (noisy / lengths)[:-1], varies, raw)
+    if np.count_nonzero(varies) == len(varies):
+        return UnitColumns(factor, means, lengths, EPS * (raw / lengths)[:-1], weight)
+    factor, lengths, noisy = factor * varies, np.where(varies, lengths, 1.0), np.where(varies, raw, 1.0)
+    return UnitColumns(factor, means, lengths, EPS * (noisy / lengths)[:-1], weight, raw)
 
 
 def reduce_rows(matrix: Matrix, weights: Floats | None, centre: bool) -> Reduction:
@@ -173,10 +172,10 @@ def _gram(blocks: _Blocks, origin: Floats) -> Floats:
 def _cholesky(gram: Floats) -> Floats | None:
     """The factor, or None if some column is so nearly explained by the others that it would be inaccurate."""
     squares = gram.diagonal()
-    if not _within(squares, *_SQUARES):
+    if not _within(squares, *SQUARES):
         return None
     root = cholesky(gram)
-    return root if root is not None and _within(inverse_diagonal(root) * squares, 0.0, _MAX_INFLATION) else None
+    return root if root is not None and _within(inverse_diagonal(root) * squares, 0.0, MAX_INFLATION) else None
 
 
 def _within(values: Floats, low: float, high: float) -> bool:
@@ -195,7 +194,7 @@ def _householder(blocks: _Blocks, origin: Floats) -> Floats:
 def _normalise(root: Floats) -> tuple[Floats, Floats]:
     """Unit (or zero) columns in C order, and their lengths."""
     squares = np.einsum("ij,ij->j", root, root)
-    if _within(squares, *_SQUARES):
+    if _within(squares, *SQUARES):
         lengths = np.sqrt(squares)
         return divided(root, lengths), lengths
     peaks = np.abs(root).max(axis=0, initial=0.0)

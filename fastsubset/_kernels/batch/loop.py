@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from fastsubset._kernels.linear.advance import Workspace, advance
 from fastsubset._kernels.linear.warm import Climb, climb_towards
-from fastsubset._kernels.runtime.compile import entry, kernel
+from fastsubset._kernels.runtime.compile import entry, kernel, linked
 from fastsubset._kernels.runtime.lanes import dot
 from fastsubset._kernels.runtime.memory import Pointer, at, copy, halted, pointers
 from fastsubset._kernels.tree.fit import Fits, fit
@@ -16,13 +16,15 @@ from fastsubset._kernels.tree.layout import IN, OUT, Columns, Limits, Reflection
 
 from .podium import Podium, Scales, enter, is_clear, score_of, set_limits
 
-WAITING, SETTLED, LEFT = 0, 1, 2  # what became of a search
+# What became of a search. One that is PAUSED has its open nodes on the stack, and a podium of all that matter so far.
+WAITING, SETTLED, LEFT, PAUSED = range(4)
 LEAST_PIVOT = 1e-5  # of the factor, the response's included
 _FEW_TERMS = 3  # with no more than these, a warm start costs more than it saves
 _ONE_WAY = 40  # with no more than these, so does its way back down
-_SLICE = 2e4  # nanoseconds of search before the limits are set again
+_STRETCH = 4  # sizes that are climbed before asking whether larger ones can matter, at first
+_SLICE = 2e4  # nanoseconds of search before the limits are set again, at first
 
-_advance, _climb_towards, _fit = kernel(advance.py_func), kernel(climb_towards.py_func), kernel(fit.py_func)
+_advance, _climb_towards, _fit = linked(advance), linked(climb_towards), linked(fit)
 
 
 class Factors(NamedTuple):
@@ -82,17 +84,39 @@ def _load(columns: Columns, factor: Pointer, noise: Pointer) -> bool:
 
 
 @kernel
-def _judge(terms: Terms, columns: Columns, factor: Reflections, fits: Fits, count: int) -> None:
-    """Fit the first so many hits."""
+def _judge(terms: Terms, columns: Columns, factor: Reflections, fits: Fits, count: int, solved: int) -> None:
+    """Fit the first so many hits. The arguments hold arrays, as an entry kernel's do."""
+    valid = pointers(fits).valid
     for model in range(count):
-        fits.valid[model] = 1
-    _fit(terms, columns, factor, Fits(count, fits.which, fits.size, fits.length, fits.valid, fits.solved, fits.slopes))
+        valid[model] = not solved
+    _fit(terms, columns, factor, Fits(count, fits.which, fits.size, fits.length, fits.valid, solved, fits.slopes))
 
 
 @kernel
-def _suggest(terms: Terms, columns: Columns, climb: Climb, scales: Scales, every: bool, which: Pointer) -> int:
+def _favourite(climb: Climb, scales: Scales, rule: int) -> tuple[int, float]:
+    """The size of the best model met, and its score."""
+    best, least = 0, math.inf
+    for size in range(scales.sizes):
+        if climb.best_rss[size] < math.inf:
+            score = score_of(scales, rule, size, math.sqrt(max(climb.best_rss[size], 0.0)))
+            if score < least:
+                best, least = size, score
+    return best, least
+
+
+@kernel
+def _may_gain(climb: Climb, scales: Scales, size: int, shortest: float) -> bool:
+    """Whether a model of about this size could beat some rule's best, given the residual of all the columns."""
+    for rule in range(scales.rules - 1, -1, -1):
+        if score_of(scales, rule, min(size, scales.sizes - 1), shortest) <= _favourite(climb, scales, rule)[1]:
+            return True
+    return False
+
+
+@kernel
+def _suggest(terms: Terms, columns: Columns, climb_: Climb, scales: Scales, every: bool, which: Pointer) -> int:
     """Climb, and list the model that each rule likes best, or that of `every` size. Returns how many there are."""
-    side, size, count = columns.p + 1, 0, 0
+    climb, side, size, count = pointers(climb_), columns.p + 1, 0, 0
     for row in range(side):
         copy(at(climb.matrix, row * climb.stride), at(columns.gram, row * side), side)
         climb.swept[row] = 0
@@ -100,18 +124,19 @@ def _suggest(terms: Terms, columns: Columns, climb: Climb, scales: Scales, every
         climb.state[term] = OUT
     for known in range(scales.sizes):
         climb.best_rss[known] = math.inf
-    for way in range(1 if terms.p <= _ONE_WAY else 2):
-        size = _climb_towards(terms, climb, size, 0 if way else min(2 * climb.largest + 4, columns.p), side, 0)
+    # Going somewhat past the largest size that matters lets the way down find models that the way up missed.
+    target, summit = 0, min(2 * climb.largest + 4, columns.p)
+    shortest = abs(columns.values[columns.p * (columns.stride + 1)])
+    while target < summit and (every or _may_gain(climb, scales, size - size // 5, shortest)):
+        target = min(target + _STRETCH + target // 4, summit)
+        size = _climb_towards(terms, climb_, size, target, side, 0) if size < target else size
+    if terms.p > _ONE_WAY:
+        _climb_towards(terms, climb_, size, 0, side, 0)
     wanted = climb.swept
     for size in range(scales.sizes):
         wanted[size] = every
     for rule in range(0 if every else scales.rules):
-        best, least = 0, math.inf
-        for size in range(scales.sizes):
-            score = score_of(scales, rule, size, math.sqrt(max(climb.best_rss[size], 0.0)))
-            if score < least:
-                best, least = size, score
-        wanted[best] = 1
+        wanted[_favourite(climb, scales, rule)[0]] = 1
     for size in range(scales.sizes):
         if wanted[size] and climb.best_rss[size] < math.inf:
             copy(at(which, count * terms.p), at(climb.best_state, size * terms.p), terms.p)
@@ -120,49 +145,53 @@ def _suggest(terms: Terms, columns: Columns, climb: Climb, scales: Scales, every
 
 
 @kernel
-def _search(terms: Terms, bench: Bench, scales: Scales, podium: Podium, patience: float) -> bool:
-    """Search the columns that are loaded. False if that leaves the answer in doubt."""
-    columns, limits = pointers(bench.columns), pointers(bench.limits)
-    climb, fits = pointers(bench.climb), pointers(bench.fits)
-    stack, factor = pointers(bench.workspace.stack), pointers(bench.workspace.factor)
+def _search(terms: Terms, bench: Bench, scales: Scales, podium: Podium, patience: float) -> int:
+    """Search the columns that are loaded, and return their fate."""
+    columns, limits, fits = pointers(bench.columns), pointers(bench.limits), pointers(bench.fits)
+    stack, factor = pointers(bench.workspace.stack), bench.workspace.factor
     tally = stack.tally[0]
     for term in range(terms.p):
         fits.which[term] = IN
-    _judge(terms, columns, factor, fits, 1)
+    _judge(terms, bench.columns, factor, bench.fits, 1, 0)
     if fits.size[0] < columns.p:
-        return False
+        return LEFT
     for slot in range(scales.rules * podium.places):
         podium.score[slot] = math.inf
     stack.heads[0], tally.level, tally.hits = bench.root[0], 0, 0
-    copy(stack.state, climb.given, terms.p)
+    copy(stack.state, pointers(bench.climb).given, terms.p)
     if terms.p > _FEW_TERMS:
-        tally.hits = _suggest(terms, columns, climb, scales, podium.places > 2, fits.which)
-    stop = tally.work + patience
+        tally.hits = _suggest(terms, columns, bench.climb, scales, podium.places > 2, fits.which)
+    began, stale = tally.work, True
     while not halted(stack.halt):
-        _judge(terms, columns, factor, fits, tally.hits)
+        if tally.hits:
+            _judge(terms, bench.columns, factor, bench.fits, tally.hits, 0)
         for model in range(tally.hits):
             size = fits.size[model]
             if fits.valid[model] and size < scales.sizes:
-                enter(scales, podium, at(fits.which, model * terms.p), size, fits.length[model] if size else 1.0)
+                stale |= enter(
+                    scales, podium, at(fits.which, model * terms.p), size, fits.length[model] if size else 1.0
+                )
         tally.work += 1000.0 * tally.hits
-        if tally.level < 0 or tally.work > stop:
-            return tally.level < 0 and is_clear(scales, podium)
-        set_limits(scales, podium, limits.length)
-        tally.hits = 0
-        _advance(terms, columns, limits, bench.workspace, bench.strategy, min(stop - tally.work, _SLICE))
-    return False
+        done = tally.work - began
+        if tally.level < 0 or done > patience:
+            return (SETTLED if tally.level < 0 else PAUSED) if is_clear(scales, podium) else LEFT
+        if stale:
+            set_limits(scales, podium, limits.length)
+        tally.hits, stale, budget = 0, False, min(patience - done + 1.0, _SLICE + done / 4)
+        _advance(terms, bench.columns, bench.limits, bench.workspace, bench.strategy, budget)
+    return LEFT
 
 
 @entry
 def search_each(
-    terms_: Terms, bench: Bench, factors_: Factors, winners_: Winners, patience: float, budget: float
+    terms: Terms, bench: Bench, factors_: Factors, winners_: Winners, patience: float, budget: float
 ) -> int:
     """Search those that are waiting, for about `budget` nanoseconds, and each for up to `patience`.
 
     Returns how many were passed, from the first.
     """
-    terms, factors, winners = pointers(terms_), pointers(factors_), pointers(winners_)
-    columns, fits, factor = pointers(bench.columns), pointers(bench.fits), pointers(bench.workspace.factor)
+    factors, winners = pointers(factors_), pointers(winners_)
+    columns, fits = pointers(bench.columns), pointers(bench.fits)
     tally, rules, sizes = bench.workspace.stack.tally[0], winners.rules, bench.climb.largest + 1
     tally.work = 0.0
     for search in range(factors.searches):
@@ -180,14 +209,15 @@ def search_each(
         score, size, length = at(winners.score, slot), at(winners.size, slot), at(winners.length, slot)
         podium = Podium(winners.places, terms.p, score, size, length, at(winners.which, slot * terms.p))
         own, noise = at(factors.factor, search * (columns.p + 1) ** 2), at(factors.noise, search * columns.p)
-        settled = _load(columns, own, noise) and _search(terms, bench, scales, podium, patience)
-        for rule in range(winners.solved if settled else 0):
+        fate = _search(terms, bench, scales, podium, patience) if _load(columns, own, noise) else LEFT
+        for rule in range(winners.solved if fate == SETTLED else 0):
             if score[rule * podium.places] < math.inf:
-                which = at(podium.which, rule * podium.places * terms.p)
                 slopes = at(winners.slopes, (search * winners.solved + rule) * columns.p)
-                fits.valid[0] = 0
-                _fit(terms, columns, factor, Fits(1, which, fits.size, fits.length, fits.valid, 1, slopes))
-        if halted(factor.halt):
+                copy(fits.which, at(podium.which, rule * podium.places * terms.p), terms.p)
+                copy(fits.slopes, slopes, columns.p)
+                _judge(terms, bench.columns, bench.workspace.factor, bench.fits, 1, 1)
+                copy(slopes, fits.slopes, columns.p)
+        if halted(bench.workspace.stack.halt):
             return search
-        winners.fate[search] = SETTLED if settled else LEFT
+        winners.fate[search] = fate
     return factors.searches

@@ -37,7 +37,7 @@ class Podium(NamedTuple):
     which: Pointer  # and by terms
 
 
-@kernel
+@inline
 def score_of(scales: Scales, rule: int, size: int, length: float) -> float:
     place, value = rule * scales.sizes + size, length * length * scales.total + scales.shift[rule]
     if scales.offset[place] == math.inf:
@@ -54,11 +54,13 @@ def _worst_near(scales: Scales, podium: Podium, rule: int, place: int) -> float:
 
 
 @kernel
-def enter(scales: Scales, podium: Podium, which: Pointer, size: int, length: float) -> None:
-    """Give a model its place under each rule, unless it has one."""
-    count = podium.terms
+def enter(scales: Scales, podium: Podium, which: Pointer, size: int, length: float) -> bool:
+    """Give a model its place under each rule, unless it has one. Returns whether it got any."""
+    count, placed = podium.terms, False
     for rule in range(scales.rules):
         first, score = rule * podium.places, score_of(scales, rule, size, length)
+        if score == math.inf:
+            continue
         slot, last, known = first, first + podium.places - 1, False
         while slot <= last and podium.score[slot] <= score and not known:
             known = podium.score[slot] == score
@@ -73,6 +75,8 @@ def enter(scales: Scales, podium: Podium, which: Pointer, size: int, length: flo
             copy(at(podium.which, later * count), at(podium.which, (later - 1) * count), count)
         podium.score[slot], podium.size[slot], podium.length[slot] = score, size, length
         copy(at(podium.which, slot * count), which, count)
+        placed = True
+    return placed
 
 
 @kernel

@@ -11,8 +11,8 @@ from fastsubset._core.clock import uncounted
 from fastsubset._kernels.warmup import note_compile, running_plain, suits_plain
 
 from .cache import KernelFiles
-from .internals import JIT_IS_DISABLED, LEAN, compile_inner, compile_outer
-from .plain import note_kernel, note_primitive, run_plain
+from .internals import JIT_IS_DISABLED, LEAN, call_entry, compile_inner, compile_outer, machine_code
+from .plain import note_kernel, note_primitive, run_plain, twin_of
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}} | LEAN
 
@@ -38,15 +38,22 @@ class Entry:
         self._compiled: Any = None
         if not JIT_IS_DISABLED:
             self._compiled = compile_outer(function, _OPTIONS | {"nogil": True}, self.files, _undisturbed())
-        self._loaded = False
+        self._call = self.unchecked = self._call_first  # `unchecked` is for callers that make every argument themselves
 
     @property
     def signatures(self) -> list[Any]:
         return [] if JIT_IS_DISABLED else self._compiled.signatures
 
     def __call__(self, *args: Any) -> Any:
-        if self._loaded:
-            return self._compiled(*args)
+        return self._call(*args)
+
+    def store(self, *args: Any) -> None:
+        """Put its code for such arguments in the cache, without that of the entry kernels which it calls."""
+        if not is_cached(self):
+            note_compile(self.py_func)
+            machine_code(self._compiled, args, linked=False)
+
+    def _call_first(self, *args: Any) -> Any:
         if JIT_IS_DISABLED:
             return run_plain(self.py_func, args)
         if not is_cached(self):
@@ -54,9 +61,9 @@ class Entry:
                 with running_plain():
                     return run_plain(self.py_func, args)
             note_compile(self.py_func)
-        value = self._compiled(*args)
-        self._loaded = True
-        return value
+        self.unchecked = machine_code(self._compiled, args)  # typing many arrays takes longer than a small search
+        self._call = self._compiled
+        return self._compiled(*args)
 
 
 entry: Callable[[Callable[..., Any]], Any] = Entry
@@ -85,6 +92,11 @@ def expanded(function: Callable[..., Any]) -> Any:
 def primitive(plain: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
     """Make one of Numba's intrinsics, given what it does in plain Python."""
     return lambda definition: note_primitive(extending.intrinsic(definition), plain)
+
+
+def linked(callee: Entry) -> Any:
+    """An entry kernel as other kernels call it, with arrays. They share its machine code, and compile without it."""
+    return primitive(lambda *args: twin_of(callee.py_func)(*args))(lambda _, *args: call_entry(callee.py_func, args))
 
 
 def is_cached(compiled: Entry) -> bool:

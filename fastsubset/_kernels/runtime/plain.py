@@ -32,11 +32,14 @@ def note_primitive(compiled: Any, plain: Any) -> Any:
     return compiled
 
 
-def run_plain(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+def twin_of(function: Callable[..., Any]) -> Any:
     with _making:
-        twin = _twin_function(function)
+        return _twin_function(function)
+
+
+def run_plain(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
     with np.errstate(all="ignore"):
-        return twin(*map(checked, args))
+        return twin_of(function)(*map(checked, args))
 
 
 class _Zero:

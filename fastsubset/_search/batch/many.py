@@ -12,6 +12,7 @@ from fastsubset._core.clock import OutOfTime, check, limit, time_left, watched
 from fastsubset._core.problem import Bools, Floats, Problem
 from fastsubset._core.stacks import ModelStack, ProblemStack
 from fastsubset._fitting.rank import redundant_terms
+from fastsubset._input.reduce.small import reduce_few
 from fastsubset._kernels.batch.loop import LEAST_PIVOT, LEFT, SETTLED, WAITING, Factors
 from fastsubset._kernels.warmup import compiling, may_run_plain
 from fastsubset._search.run.cluster import count_slots
@@ -19,10 +20,9 @@ from fastsubset._search.run.driver import Controls
 from fastsubset._search.run.jobs import ROUND, Submitted, on_threads
 
 from .factors import Responses, Sets
-from .loop import SPARE_ROWS, is_plain, search_all
+from .loop import LEAST, SPARE_ROWS, is_plain, search_all
 from .scoring import RuleArrays, scoring_by_size
 
-MOST_COLUMNS = 128
 _LEAST_SHARE = 0.002  # seconds, however many share a time limit
 _MOST_NOISE = 1e-10
 _SCALES = 1e-100, 1e100  # lengths whose squares are far from underflow and overflow
@@ -67,7 +67,7 @@ class Solved(NamedTuple):
 
 def suits_many(problem: Problem, top: int) -> bool:
     """Whether to try the compiled loop on other responses for this problem, or on some of its rows."""
-    if problem.columns > MOST_COLUMNS or not is_plain(problem, top):
+    if not is_plain(problem, top):
         return False
     return bool(np.abs(problem.factor.diagonal()[:-1]).min() > LEAST_PIVOT) and not len(redundant_terms(problem))
 
@@ -176,11 +176,8 @@ def prepare_loop(order: Order) -> None:
 @compiling()
 def compile_loop() -> None:
     """Compile the loop, or load it from the cache."""
-    ones, none = np.ones(2), np.zeros((0, 2), np.int64)
-    problem = Problem(
-        np.eye(2), ones[1:], np.arange(2), np.zeros(1, np.bool_), none, none, 9.0, True, ones, ones, 9.0, 0.0
-    )
+    ones = np.ones(2)
     solve(
-        Order(problem, range(2), 1, None, 0),
-        Sets(ones[:, None], ones, ones[None], ones[None], np.array([[0, 2, 0, 0]])),
+        Order(LEAST, range(2), 1, None, 0), Sets(ones[:, None], ones, ones[None], ones[None], np.array([[0, 2, 0, 0]]))
     )
+    reduce_few(np.eye(4, 1), np.arange(4), None, True)

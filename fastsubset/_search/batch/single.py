@@ -1,52 +1,67 @@
-"""One small search, settled by the compiled loop in less time than the driver would take to start."""
+"""The start of one search, in the compiled loop. That ends most in less time than the driver would take to begin."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fastsubset._core.batches import first_copies
-from fastsubset._core.findings import Found
 from fastsubset._core.problem import Models, Problem
 from fastsubset._criteria import Rule
 from fastsubset._criteria.ties import order_models
-from fastsubset._kernels.batch.loop import SETTLED, Factors
+from fastsubset._kernels.batch.loop import PAUSED, SETTLED, Factors
+from fastsubset._search.engines.engine import Task
+from fastsubset._search.forced import FEWEST
 from fastsubset._search.run.driver import ALONE, Controls
 
-from .loop import is_plain, search_all
+from .loop import is_plain, open_tasks, search_all
 from .scoring import RuleArrays, scoring_by_size, scoring_of
 
-MOST_COLUMNS = 32  # beyond these, few searches end so soon
+_FEW_COLUMNS = 32  # beyond these, it pays to take many forced ones out first
 
 
-def settle_sizes(problem: Problem, sizes: range, top: int, controls: Controls) -> Found | None:
-    """As `best_by_size`, or None if the driver has to search."""
-    return _settle(problem, sizes, top, scoring_by_size(sizes)) if _suits(problem, top, controls) else None
+class Begun(NamedTuple):
+    models: Models  # all that matter outside the tasks; without any, the answer
+    tasks: list[Task]
 
 
-def settle_rules(problem: Problem, sizes: range, top: int, rules: Sequence[Rule], controls: Controls) -> Found | None:
-    """As `best_by_rules`, or None if the driver has to search."""
+def begin_sizes(problem: Problem, sizes: range, top: int, controls: Controls) -> Begun | None:
+    """For `best_by_size`. None if the driver has to search from the start."""
+    return _begin(problem, sizes, top, scoring_by_size(sizes)) if _suits(problem, top, controls) else None
+
+
+def begin_rules(problem: Problem, sizes: range, top: int, rules: Sequence[Rule], controls: Controls) -> Begun | None:
+    """Likewise for `best_by_rules`."""
     if not _suits(problem, top, controls) or (scoring := scoring_of(rules, sizes)) is None:
         return None
-    found = _settle(problem, sizes, top, scoring)
-    if found is None or len(rules) == 1:
-        return found
-    models = found.models.take(first_copies(found.models.which))
-    return found._replace(models=models.take(order_models(models, rules[0], problem.total)))
+    begun = _begin(problem, sizes, top, scoring)
+    if begun is None or len(rules) == 1:
+        return begun
+    models = begun.models.take(first_copies(begun.models.which))
+    return begun._replace(models=models.take(order_models(models, rules[0], problem.total)))
 
 
 def _suits(problem: Problem, top: int, controls: Controls) -> bool:
-    stays_here = controls.executor is None and controls.checkpoint is None and not controls.progress
-    return stays_here and problem.columns <= MOST_COLUMNS and is_plain(problem, top)
+    if controls.executor is not None or controls.checkpoint is not None or controls.progress:
+        return False
+    few = problem.columns <= _FEW_COLUMNS or not np.count_nonzero(problem.forced)
+    return is_plain(problem, top) and (few or np.diff(problem.starts)[problem.forced].sum() < FEWEST)
 
 
-def _settle(problem: Problem, sizes: range, top: int, scoring: RuleArrays) -> Found | None:
-    """The `top` models of one rule after those of another."""
+def _begin(problem: Problem, sizes: range, top: int, scoring: RuleArrays) -> Begun | None:
+    """The `top` models of one rule come after those of another."""
     factor, noise = problem.factor.flatten(), problem.noise.copy()  # whatever their order, and if they are read-only
     total = problem.total
-    winners = search_all(problem, sizes, top, Factors(1, factor, noise, np.array([total]), *scoring), ALONE)
-    if winners.fate[0] != SETTLED:
+    winners = search_all(problem, sizes, top, Factors(1, factor, noise, np.array([total]), *scoring), 2 * ALONE)
+    if (fate := winners.fate.item()) not in (SETTLED, PAUSED):
         return None
-    which, size, length = winners.which[0, :, :top], winners.size[0, :, :top], winners.length[0, :, :top]
-    found = 0 if len(which) == 1 and winners.score[0, 0, top - 1] < np.inf else winners.score[0, :, :top] < np.inf
-    models = Models(which[found].view(np.bool_), size[found], length[found] ** 2 * total)
-    return Found(models, True, 0.0, 0)
+    scores = winners.score[0, :, :top]
+    if top == 1 and np.inf not in scores[:, 0].tolist():
+        which, size, length = winners.which[0, :, 0].copy(), winners.size[0, :, 0].copy(), winners.length[0, :, 0]
+    else:
+        found = scores < np.inf
+        which, size, length = (values[0, :, :top][found] for values in (winners.which, winners.size, winners.length))
+    models = Models(which.view(np.bool_), size, length * length * total)
+    if fate == SETTLED:
+        return Begun(models, [])
+    return Begun(models, open_tasks())

@@ -45,6 +45,7 @@ class Controls:
     checkpoint: str | os.PathLike[str] | None = None
     subject: Subject | None = field(default=None, compare=False, repr=False)
     starts: Bools | None = field(default=None, compare=False, repr=False)  # good models that meet the constraints
+    tasks: list[Task] | None = field(default=None, compare=False, repr=False)  # all that is open, if it has begun
 
     def about(self, problem: Problem, capped: bool = False, **choices: Any) -> "Controls":
         """Say what is searched, so that a checkpoint can refuse any other search. Without this, none is saved.
@@ -130,7 +131,7 @@ class _Search:
         self._engine, self._goal, self._controls = engine, goal, controls
         root, path = engine.root(), controls.checkpoint
         self.checkpoint = None if path is None else Checkpoint(path, controls.subject, goal, root)
-        self.start = Start([root]) if self.checkpoint is None else self.checkpoint.open(engine)
+        self.start = Start(controls.tasks or [root]) if self.checkpoint is None else self.checkpoint.open(engine)
         self._team = Team(engine, goal, controls.thread_count, list(self.start.tasks))
         self.cluster: Cluster | None = None
         self._rounds = Rounds(controls.progress)
@@ -163,7 +164,7 @@ class _Search:
                 break
             self._rounds.warn_if_long(self._status)
         if not team.done and (controls.executor is None or controls.time_limit is not None):  # a cut needs some answer
-            team.run_alone(min(ALONE, time_left()), to_keep=self.checkpoint is not None)
+            team.run_alone(0.0 if controls.tasks else min(ALONE, time_left()), to_keep=self.checkpoint is not None)
         if not team.done and controls.starts is not None:  # any sooner, their thresholds would mislead the warm start
             offer_starts(self._engine, self._goal, controls.starts)
         if not team.done and controls.executor is not None:

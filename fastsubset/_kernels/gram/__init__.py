@@ -1,0 +1,1 @@
+"""The reduction of a few thousand rows."""
