@@ -54,7 +54,7 @@ class GlmFitter(Fitter):
 
     def __init__(self, packed: Packed, total: float) -> None:
         super().__init__(packed.terms, packed.columns, total)
-        self.packed, self._newton = packed, new_newton(packed.sample, packed.sample.p)
+        self.packed, self.newton = packed, new_newton(packed.sample, packed.sample.p)
         self._buffer = np.empty(_ROOM + HEAD + (min(packed.sample.p, packed.sample.n) + 2) ** 2)
 
     def rank(self, which: Bools, check: bool = True) -> tuple[Models, Bools]:
@@ -104,7 +104,7 @@ class GlmFitter(Fitter):
             if done < len(lacking):
                 for record in self._fit_some(queue[done:], going, timed):
                     found[lacking[done]], done = record, done + 1
-                going = bool(self._newton.progress["steps"][0])
+                going = bool(self.newton.progress["steps"][0])
             before, given = given, lacking[done] if done < len(lacking) else len(found)
             yield [record for record in found[before:given] if record is not None]
 
@@ -142,8 +142,8 @@ class GlmFitter(Fitter):
         compiled = entry_for(fit, packed.sample)
 
         def run() -> int:
-            halt = halt_flag() if timed else self._newton.halt
-            factor, newton = self.factor._replace(halt=halt), self._newton._replace(halt=halt)
+            halt = halt_flag() if timed else self.newton.halt
+            factor, newton = self.factor._replace(halt=halt), self.newton._replace(halt=halt)
             return int(compiled(packed.terms, packed.columns, factor, packed.sample, newton, fits, _BUDGET))
 
         count = watched(run, packed.step_work) if timed else run()

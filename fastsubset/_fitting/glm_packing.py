@@ -87,7 +87,9 @@ def pack(problem: GlmProblem) -> Packed:
 
 def rescale(packed: Packed, old: GlmProblem, new: GlmProblem) -> None:
     """Hand the rows on to a problem that differs in its null model."""
-    sample = packed.sample._replace(weight=packed.sample.weight * (old.total / new.total))
+    sample = packed.sample._replace(
+        weight=_padded(packed.sample.weight * (old.total / new.total), packed.sample.stride)
+    )
     new.memo["packed"] = packed._replace(sample=_with_scales(packed._replace(sample=sample), new), records=Records())
 
 
@@ -95,17 +97,27 @@ def repack(packed: Packed, problem: GlmProblem) -> Packed:
     """For a problem that differs in its family. The two share their columns. A θ yet to be fitted is infinite."""
     assert problem.rows is not None
     rows, (n, stride) = problem.family.at(np.inf).recast(problem.rows), (packed.sample.n, packed.sample.stride)
-    family, block = rows.family, aligned(9 * stride).reshape(9, stride)
-    y, weight, trials, offset, saturated, count, link, low, high = block
-    y[:n], offset[:n], saturated[:n] = rows.y, rows.offset, family.conjugate(rows.y)
-    weight[:n], trials[:n] = rows.weights * problem.rows.frequencies / problem.total, rows.weights
-    count[:n], (low[:], high[:]) = rows.counted, family.reach(y)
-    count[count < np.exp(-FAR)] = 0.0
+    family, y = rows.family, _padded(rows.y, stride)
+    weight, count = (
+        rows.weights * problem.rows.frequencies / problem.total,
+        rows.counted * (rows.counted >= np.exp(-FAR)),
+    )
+    link, ends = np.zeros(n), (np.broadcast_to(end, stride) for end in family.reach(y))
     link[count > 0] = family.predictor(count[count > 0])
+    vectors = weight, rows.weights, rows.offset, family.conjugate(rows.y), count, link, *ends
+    block = [y, *(_padded(vector, stride) for vector in vectors)]
     shape = family.code, n, stride, problem.columns, bool(problem.intercept)
     sample = GlmRows._make([*shape, *[0.0] * 8, packed.sample.values, packed.sample.owner, *block, family.series, 0])
     packed = packed._replace(sample=sample, records=Records(), family=family, sign=rows.sign)
     return packed._replace(sample=_with_scales(packed, problem))
+
+
+def _padded(vector: Floats, stride: int) -> Floats:
+    """Zeros that are never written take no memory, and most of a binary response's vectors have nothing else."""
+    padded = aligned(stride)
+    if vector.any():
+        padded[: len(vector)] = vector
+    return padded
 
 
 def pack_sets(problem: GlmProblem, sets: RiskSets) -> Packed:

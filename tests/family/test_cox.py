@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracles.cox import Likelihood
+from test_glm_search import COUNTING
 
 import fastsubset as fs
 from fastsubset._family.risk_sets import _draws
+from fastsubset._search.engines import glm as engine
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is separation", "ignore:Redundant")
 
@@ -84,7 +86,7 @@ def test_the_winners_have_the_oracles_scores_estimates_and_curves(criterion, see
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("seed", "n"), [(0, 25), (5, 300)])
-def test_the_search_prunes_no_winner(kind, seed, n):
+def test_the_search_prunes_no_winner(kind, seed, n, monkeypatch):
     """The average fits every model, and the test above checks those fits."""
     frame = drawn(kind, seed, n, 9)
     every = fs.average(FORMULA, frame, "aic", top=512, max_size=9, **ROLES).table
@@ -93,7 +95,9 @@ def test_the_search_prunes_no_winner(kind, seed, n):
             fs.select(FORMULA, frame, "aic", top=top, max_size=9, **ROLES).table["aic"], every["aic"][:top]
         )
     least = every.groupby("size")["deviance"].min()
-    np.testing.assert_allclose(fs.subsets(FORMULA, frame, **ROLES).table["deviance"], least, atol=1e-7)
+    for tactics in (engine.TACTICS, COUNTING):
+        monkeypatch.setattr(engine, "TACTICS", tactics)
+        np.testing.assert_allclose(fs.subsets(FORMULA, frame, **ROLES).table["deviance"], least, atol=1e-7)
 
 
 def test_factors_interactions_and_constraints():

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fastsubset._kernels.glm.layout import GlmRows
-from fastsubset._kernels.glm.workspace import new_newton
+from fastsubset._kernels.glm.layout import GlmRows, Newton
 from fastsubset._kernels.linear.workspace import new_workspace as new_linear_workspace
 from fastsubset._kernels.runtime.lanes import DOUBLES, SINGLES
 from fastsubset._kernels.runtime.memory import aligned, round_up
@@ -18,7 +17,10 @@ _COLUMNS_PER_SLOT = 32
 _LISTED = 2048
 
 
-def new_workspace(terms: Terms, columns: Columns, sample: GlmRows, largest: int, factor: Reflections) -> GlmWorkspace:
+def new_workspace(
+    terms: Terms, columns: Columns, sample: GlmRows, largest: int, factor: Reflections, newton: Newton
+) -> GlmWorkspace:
+    """`factor` and `newton` hold nothing between two visits, so a fitter can lend them."""
     linear = new_linear_workspace(terms, columns, largest, factor)
     levels, width = len(linear.stack.heads), round_up(sample.p + 2, SINGLES) + SINGLES
     slots = min(levels, max(1 + sample.p // _COLUMNS_PER_SLOT, FEW_CELLS // sample.stride))
@@ -42,7 +44,6 @@ def new_workspace(terms: Terms, columns: Columns, sample: GlmRows, largest: int,
         circuits=np.zeros(MOST_RELATIONS * (sample.p + 1) + 1, np.int64),
     )
     anchors.latest[sample.p] = sample.start
-    newton = new_newton(sample, sample.p)
     newton.progress["surprise"] = 1.0
     spans = _new_spans(width, int(np.diff(terms.starts).max(initial=1)), sample)
     shared = linear.stack, linear.hits, linear.scratch, linear.relaxation

@@ -69,7 +69,9 @@ class GlmWorker(StackWorker):
         self._engine, self._fitter, self._unit = engine, engine.fitter(), unit
         self._strategy = Strategy(only_first=only_first, finish=0.0)
         self._problem = terms, columns, sample = engine.packed[:3]
-        self._workspace = new_workspace(terms, columns, sample, engine.sizes[-1], self._fitter.factor)
+        self._workspace = new_workspace(
+            terms, columns, sample, engine.sizes[-1], self._fitter.factor, self._fitter.newton
+        )
         if (every := self._fitter.known_largest()) is not None:
             self._workspace.anchors.latest[: sample.p + 1] = self._fitter.solve(every)[1]
         self._limits: tuple[Thresholds, Limits] | None = None
