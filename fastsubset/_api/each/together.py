@@ -120,7 +120,7 @@ class Together:
 
     def _values(self, part: slice, kept: Ints, offset: Floats) -> Floats:
         values = self._data.numbers(part)
-        values = values if np.array_equal(kept, np.arange(values.shape[1])) else values[:, kept]
+        values = values if len(kept) == values.shape[1] else values[:, kept]
         return values - offset if offset.any() else values
 
     def _by_response(self, controls: Controls) -> Loads:
@@ -135,25 +135,34 @@ class Together:
     def _by_group(self, controls: Controls) -> Loads:
         data, problem, groups, targets = self._data, self._order.problem, self._data.groups, len(self._data.targets)
         assert groups is not None
-        place = np.full(data.table.n, -1)
-        place[self._kept] = np.arange(len(self._kept))
-        place = place[groups.order]
-        starts, place = np.append(0, np.cumsum(place >= 0))[groups.starts], place[place >= 0]
-        incomplete = np.add.reduceat(self._incomplete[groups.order], groups.starts[:-1], dtype=np.int64)
+        place, starts, incomplete = groups.order, groups.starts, np.zeros(len(groups.labels), np.int64)
+        if len(self._kept) < data.table.n:
+            place = np.full(data.table.n, -1)
+            place[self._kept] = np.arange(len(self._kept))
+            place = place[groups.order]
+            starts, place = np.append(0, np.cumsum(place >= 0))[groups.starts], place[place >= 0]
+            incomplete = np.add.reduceat(self._incomplete[groups.order], groups.starts[:-1], dtype=np.int64)
         step = load_size(problem.columns * len(place) / len(groups.labels), self._order, controls)
         across = min(targets, step, max(_MOST_VALUES // data.table.n, 1))
         for first in range(0, targets, across):
             values = self._values(slice(first, first + across), self._kept, self._rows.offset)
             for start in range(0, len(groups.labels), step // across):
                 ends = starts[start : start + step // across + 1]
-                rows, ends = place[ends[0] : ends[-1]], ends - ends[0]
+                rows, ends = _as_slice(place[ends[0] : ends[-1]]), ends - ends[0]
                 group, response = np.divmod(np.arange((len(ends) - 1) * len(values)), len(values))
                 plan = np.column_stack([ends[group], ends[group + 1], response, np.zeros_like(group)])
                 own, searches = values[:, rows], (start + group) * targets + first + response
-                gaps = np.pad(np.isnan(own).cumsum(axis=1), ((0, 0), (1, 0)))
-                self._lost[searches] = incomplete[start + group] + np.diff(gaps[:, ends]).T.ravel()
+                self._lost[searches] = incomplete[start + group]
+                if (missing := np.isnan(own)).any():
+                    gaps = np.pad(missing.cumsum(axis=1), ((0, 0), (1, 0)))
+                    self._lost[searches] += np.diff(gaps[:, ends]).T.ravel()
                 yield searches, _sets(self._rows, rows, own, plan)
 
 
-def _sets(rows: Rows, some: Ints, responses: Floats, plan: Ints) -> Sets:
+def _as_slice(places: Ints) -> Ints | slice:
+    """If they follow each other, as they do in sorted data, nothing need be copied."""
+    return slice(places[0], places[-1] + 1) if len(places) and (np.diff(places) == 1).all() else places
+
+
+def _sets(rows: Rows, some: Ints | slice, responses: Floats, plan: Ints) -> Sets:
     return Sets(rows.X[some], rows.weights[some], responses, rows.frequencies[None, some], plan)

@@ -38,11 +38,13 @@ def read_groups(table: Table, by: Any, labels: list[Hashable] | None) -> Groups:
         raise DataError(f"`by` cannot label groups: {error}. Give one number or text for each row.") from error
     codes = np.array([column.codes for column in columns])
     order = np.lexsort(codes[::-1])
-    order = order[codes.min(axis=0)[order] >= 0]
+    if codes.min(initial=0) < 0:
+        order = order[codes.min(axis=0)[order] >= 0]
     if not len(order):
         raise DataError("No row has a group: the data have no rows, or `by` is missing in all of them.")
     if lost := table.n - len(order):
         warn(f"Dropped {lost} row{'s' * (lost > 1)} with missing values in `by`.")
-    starts = np.flatnonzero(np.diff(codes[:, order], prepend=-1).any(axis=0))
+    codes = codes.take(order, axis=1)
+    starts = np.append(0, np.flatnonzero((codes[:, 1:] != codes[:, :-1]).any(axis=0)) + 1)
     values = ([column.levels[code] for code in column.codes[order[starts]].tolist()] for column in columns)
     return Groups(keys.labels, list(zip(*values, strict=True)), order, np.append(starts, len(order)))

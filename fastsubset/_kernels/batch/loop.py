@@ -13,6 +13,7 @@ from fastsubset._kernels.runtime.lanes import dot
 from fastsubset._kernels.runtime.memory import Pointer, at, copy, halted, pointers
 from fastsubset._kernels.tree.fit import Fits, fit
 from fastsubset._kernels.tree.layout import IN, OUT, Columns, Limits, Reflections, Strategy, Terms
+from fastsubset._kernels.tree.qr import SUSPECT, SUSPECT_LENGTH
 
 from .podium import Podium, Scales, enter, is_clear, score_of, set_limits
 
@@ -84,6 +85,17 @@ def _load(columns: Columns, factor: Pointer, noise: Pointer) -> bool:
 
 
 @kernel
+def _is_beyond_doubt(columns: Columns) -> bool:
+    """Whether the pivots alone show that the columns are independent."""
+    for column in range(columns.p):
+        if not abs(columns.values[column * (columns.stride + 1)]) > max(
+            SUSPECT_LENGTH, SUSPECT * columns.noise[column]
+        ):
+            return False
+    return True
+
+
+@kernel
 def _judge(terms: Terms, columns: Columns, factor: Reflections, fits: Fits, count: int, solved: int) -> None:
     """Fit the first so many hits. The arguments hold arrays, as an entry kernel's do."""
     valid = pointers(fits).valid
@@ -150,11 +162,12 @@ def _search(terms: Terms, bench: Bench, scales: Scales, podium: Podium, patience
     columns, limits, fits = pointers(bench.columns), pointers(bench.limits), pointers(bench.fits)
     stack, factor = pointers(bench.workspace.stack), bench.workspace.factor
     tally = stack.tally[0]
-    for term in range(terms.p):
-        fits.which[term] = IN
-    _judge(terms, bench.columns, factor, bench.fits, 1, 0)
-    if fits.size[0] < columns.p:
-        return LEFT
+    if not _is_beyond_doubt(columns):
+        for term in range(terms.p):
+            fits.which[term] = IN
+        _judge(terms, bench.columns, factor, bench.fits, 1, 0)
+        if fits.size[0] < columns.p:
+            return LEFT
     for slot in range(scales.rules * podium.places):
         podium.score[slot] = math.inf
     stack.heads[0], tally.level, tally.hits = bench.root[0], 0, 0

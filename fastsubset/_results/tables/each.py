@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -152,7 +152,9 @@ class Each(Shown, Storable):
         errors[list(self._errors)], proven[list(self._errors)] = list(self._errors.values()), False
         proven[list(self._results)] = [result.proven for result in self._results.values()]
         labels, which = self._which
-        terms = np.fromiter((tuple(compress(labels, row)) for row in which.tolist()), object, len(self))
+        cells, width = which.tobytes(), len(labels)
+        named = cache(lambda row: tuple(compress(labels, row)))
+        terms = np.fromiter((named(cells[row * width : (row + 1) * width]) for row in range(len(self))), object)
         terms[list(self._errors)] = None
         return {"terms": terms} | columns | {"proven": proven, "error": errors}
 

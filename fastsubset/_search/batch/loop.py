@@ -28,7 +28,7 @@ from fastsubset._search.run.cores import count_cores
 
 from .scoring import scoring_by_size
 
-MOST_COLUMNS = 128
+MOST_COLUMNS = 255  # beyond these, one node may take too long for the calling thread
 MOST_TOP = 100
 SPARE_ROWS = 3  # beyond the columns: with these, every size leaves a residual degree of freedom and none is capped
 _BUDGET = 2e7  # nanoseconds between looks at the clock

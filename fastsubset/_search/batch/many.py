@@ -23,6 +23,7 @@ from .factors import Responses, Sets
 from .loop import LEAST, SPARE_ROWS, is_plain, search_all
 from .scoring import RuleArrays, scoring_by_size
 
+MOST_COLUMNS = 128
 _LEAST_SHARE = 0.002  # seconds, however many share a time limit
 _MOST_NOISE = 1e-10
 _SCALES = 1e-100, 1e100  # lengths whose squares are far from underflow and overflow
@@ -67,7 +68,7 @@ class Solved(NamedTuple):
 
 def suits_many(problem: Problem, top: int) -> bool:
     """Whether to try the compiled loop on other responses for this problem, or on some of its rows."""
-    if not is_plain(problem, top):
+    if problem.columns > MOST_COLUMNS or not is_plain(problem, top):
         return False
     return bool(np.abs(problem.factor.diagonal()[:-1]).min() > LEAST_PIVOT) and not len(redundant_terms(problem))
 
