@@ -96,7 +96,9 @@ def subsets(X: Any, y: Any = None, *, ridge: float | None = None, **options: Any
         return Result(origin_of(design, request, found, sizes, penalty), found.models, None, steps)
 
     if request.method == "exhaustive":
-        controls = request.controls.about(problem, family=request.distribution.label, ridge=penalty or None)
+        controls = request.controls
+        if controls.checkpoint is not None:
+            controls = controls.about(problem, family=request.distribution.label, ridge=penalty or None)
         try:
             result = wrap(best_by_size(problem, sizes, request.top, controls, penalty))
         except Interrupted as stopped:

@@ -111,6 +111,24 @@ def test_estimators_and_many_searches(both):
     assert list(one.support_) == list(other.support_)
 
 
+@pytest.mark.parametrize("criterion", [None, "aic"])
+def test_resampling(criterion, both):
+    frame, options = panel(n=400), {"include": FACTORS, "max_size": 19}
+    one, other = both(fs.cross_validate, frame, "y", criterion, folds=3, **options)
+    assert one.result._origin.encoder.whole is not None
+    for name in ("table", "inclusion", "predictions"):
+        pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name))
+    one, other = both(fs.stability, frame, "y", criterion, resamples=6, **options)
+    assert (str(one), dict(one.sizes)) == (str(other), dict(other.sizes))
+
+
+@pytest.mark.filterwarnings("ignore:In . of the 3 folds")
+def test_a_fold_that_lacks_levels_gets_no_further_terms_for_them(both):
+    frame = panel("singletons")
+    listed = both(fs.cross_validate, frame, "y", folds=3, include=FACTORS)[0]
+    assert_allclose(listed.errors, fs.cross_validate(frame, "y", folds=3, absorb=FACTORS).errors)
+
+
 def test_what_needs_the_dummies_still_has_them(both):
     frame = panel()
     for options in (
@@ -143,6 +161,8 @@ def test_more_levels_than_the_limit_on_columns():
     assert set(found["method"]) == {"hybrid", "simultaneous"}
     assert ((found["p"] < 0.05) == (found["lower"] * found["upper"] > 0)).all()
     assert "person[T.11999]" in str(model.summary())
+    with pytest.raises(fs.DataError, match="needs the dummies"):
+        model.to_statsmodels(frame, "y")
 
 
 def test_the_intervals_of_levels_cover_in_the_chosen_model(both):

@@ -162,7 +162,7 @@ def cross_validate(
     criteria = {} if criterion is None else name_criteria(criterion)
     if isinstance(folds, str):
         X, y, folds = _take_column(X, y, folds)
-    design, setting = prepare_search(X, y, request, criteria)
+    design, setting = prepare_search(X, y, request, criteria, dummies=False)
     encoder, blocks = design.encoder, factor_blocks(design.encoder)
     rows, places, table = locate_rows(encoder, X, y, **request.per_row)
     family = request.distribution
@@ -228,9 +228,9 @@ def cross_validate(
             "rows lack. It was given the factor's mean effect. Merging rare levels avoids this."
         )
     which, reached = np.array([one.which for one in verdicts]), np.array([one.size for one in verdicts])
-    choices = tuple(criteria or sizes.tolist())
+    choices = tuple(criteria or result._shown.size.tolist())
     return CrossValidation(
-        record, encoder.terms, choices, which, result, reached, losses, held, int(repeats), predicted
+        record, encoder.shown.terms, choices, which, result, reached, losses, held, int(repeats), predicted
     )
 
 

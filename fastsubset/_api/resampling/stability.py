@@ -120,7 +120,7 @@ def stability(
     criteria = name_criteria(request.distribution.criterion if criterion is None else criterion)
     if len(criteria) > 1:
         raise UsageError("stability takes one criterion. Call it for each: the same seed gives the same resamples.")
-    design, setting = prepare_search(X, y, request, criteria)
+    design, setting = prepare_search(X, y, request, criteria, dummies=False)
     unguarded = criterion is None and request.max_size is None
     if unguarded:
         refuse_saturation(setting)
@@ -156,7 +156,7 @@ def stability(
     shortcut = shortcut_for(design, request, rows, criteria, resamples, draw, lambda *_: None)
     verdicts, _, record = series.run(work, seed, result.proven, shortcut=shortcut)
     which, sizes = np.array([one.which for one in verdicts]), np.array([one.size[0] for one in verdicts])
-    steady = Stability(record, design.encoder.terms, tuple(criteria), which, result, sizes, share)
+    steady = Stability(record, design.encoder.shown.terms, tuple(criteria), which, result, sizes, share)
     if record.interrupted:
         raise interrupt_with(steady)
     return steady

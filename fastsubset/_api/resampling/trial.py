@@ -15,7 +15,7 @@ from fastsubset._criteria import BaseCriterion
 from fastsubset._fitting.dispatch import for_family, predictors
 from fastsubset._fitting.rank import without_idle_forced
 from fastsubset._input import Design
-from fastsubset._input.absorption import absorb_rows
+from fastsubset._input.absorption import absorb_rows, with_listed
 from fastsubset._input.recounting import recount
 from fastsubset._input.reduce.within import within_risk_sets
 from fastsubset._results import rate
@@ -46,6 +46,7 @@ class Trial:
         self.effects = None
         if rows.levels is not None:
             problem, self.effects = absorb_rows(problem, rows, design.encoder.absorbed)
+            problem = with_listed(problem, design.problem.listed)  # whichever levels these rows lack
         problem = within_risk_sets(problem, family)
         if not family.needs_rows and not problem.factor[:, -1].any():
             raise DataError("The response is constant.")
@@ -75,13 +76,13 @@ class Trial:
     def by_size(self, sizes: Ints, controls: Controls) -> Verdict:
         """A size that these rows lack, for want of rows or of a rare level, takes the next size below it."""
         controls = replace(controls, starts=self._starts)
-        stop = size_range(self._problem, None, int(sizes[-1])).stop
+        stop = size_range(self._problem, None, int(sizes[-1]) + self._problem.listed).stop
         found = search_sizes(self._problem, range(min(int(sizes[0]), stop - 1), stop), self._request, controls)
         if sizes[0] and found.models.size.min(initial=sizes[0] + 1) > sizes[0]:
             found = search_sizes(self._problem, range(stop), self._request, controls)
         rows = np.searchsorted(found.models.size, sizes, side="right") - 1
         if rows[0] < 0:
-            raise _no_model(found, f"of size {sizes[0]} or less meets the constraints")
+            raise _no_model(found, f"of size {sizes[0] + self._problem.listed} or less meets the constraints")
         return self._verdict(found, rows)
 
     def within(self, rows: Rows) -> Rows:
@@ -99,8 +100,8 @@ class Trial:
     def _verdict(self, found: Found, rows: Ints) -> Verdict:
         models = found.models.take(rows)
         self._forecast = predictors(self._problem, models)
-        degenerate = self._forecast.degenerate
-        return Verdict(models.which | self._design.problem.forced, models.size, bool(found.proven), degenerate)
+        which = self._design.encoder.widened(models.which | self._design.problem.forced)
+        return Verdict(which, models.size + self._problem.listed, bool(found.proven), self._forecast.degenerate)
 
 
 def search_sizes(problem: Problem, sizes: range, request: Options, controls: Controls) -> Found:

@@ -11,7 +11,7 @@ from fastsubset._criteria import ColumnCriterion, CriterionLike, Setting, resolv
 from fastsubset._results.record.ratings import look_up, values_of
 
 from .inferred import InferredModel
-from .refit import fitted_rows, in_statsmodels
+from .refit import check_dummies, fitted_rows, in_statsmodels
 from .summary import Summary, summarise
 
 if TYPE_CHECKING:
@@ -70,6 +70,7 @@ class Model(InferredModel):
         Other keywords, such as cov_type="HC3", go to statsmodels' fit(). Least squares takes an offset from y.
         """
         self._refuse_ridge("least-squares refit")
+        check_dummies(self._origin)
         return in_statsmodels(self, *fitted_rows(self._origin, X, y, weights, frequencies, offset), fit)
 
     def _score_columns(self, criterion: ColumnCriterion, *data: Any) -> float:
@@ -77,6 +78,7 @@ class Model(InferredModel):
         if encoder.shown.absorbed:
             criterion.refuse_absorbed()
         if encoder.whole is not None:
+            check_dummies(self._origin)
             if data[0] is None:
                 raise UsageError(
                     f"{criterion.name} needs the dummies of a large factor, which a result does not keep. "

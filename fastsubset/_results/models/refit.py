@@ -40,10 +40,8 @@ class FittedRows(Rows):
 
     def with_dummies(self) -> Rows:
         """With those of any absorbed factors in `include`."""
-        if (whole := self.origin.encoder.whole) is None:
-            return self
-        check_columns(len(whole.columns), "This needs the dummies of the factors in `include`. Merge some levels.")
-        return whole.rows(**self.data)[0]
+        whole = self.origin.encoder.whole
+        return self if whole is None else whole.rows(**self.data)[0]
 
     def whole_problem(self) -> Problem:
         """That of the rows with those dummies, and without constraints."""
@@ -62,6 +60,13 @@ def _unindexed(data: Any) -> Any:
     if isinstance(data, Mapping):
         return {name: _unindexed(column) for name, column in data.items()}
     return data.reset_index(drop=True) if is_from(data, "pandas", "Series", "DataFrame") else data
+
+
+def check_dummies(origin: Origin) -> None:
+    """That they can be formed, before any row is read."""
+    check_columns(
+        len(origin.encoder.shown.columns), "This needs the dummies of the factors in `include`. Merge levels."
+    )
 
 
 def fitted_rows(origin: Origin, X: Any, y: Any, weights: Any, frequencies: Any, offset: Any) -> tuple[FittedRows, Any]:
