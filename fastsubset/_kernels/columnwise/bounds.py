@@ -8,8 +8,7 @@ from fastsubset._kernels.runtime.lanes import DOUBLES, dot, padded, subtract
 from fastsubset._kernels.runtime.memory import Pointer, at
 
 from .layout import COMPLEXITY, RISK, SAFETY, SANDWICH, Root, ScoredNode, Scoring
-
-_PASSES = 4  # of the iteration in `tangent_bound`; any number is valid
+from .minorant import least_value, own_value, score_of
 
 
 @inline
@@ -20,33 +19,15 @@ def fit(recipe: Scoring, root: Root, node: ScoredNode, rss: float) -> float:
 
 
 @kernel
-def row_penalty(recipe: Scoring, rss: float, second: float, fourth: float) -> float:
-    """What TIC, or n log PRESS, adds to `fit`. It falls as the RSS rises and as the sums fall."""
-    if recipe.kind == SANDWICH:
-        return 2 * recipe.n * max(second, 0.0) / rss + max(recipe.n * fourth / rss**2 - 1, 0.0)
-    return recipe.n * math.log1p(max(second, 0.0) / rss)
-
-
-@kernel
-def tangent_bound(recipe: Scoring, root: Root, node: ScoredNode, least: float, most: float, limit: float) -> float:
-    """For the models with an RSS from `least` to `most`: a score that those within the limit cannot beat.
-
-    The penalty is least at the largest RSS. That penalty and the limit give a smaller largest RSS, and so on.
-    """
-    head, base, penalty = node.head, fit(recipe, root, node, least), 0.0
+def row_bound(recipe: Scoring, root: Root, node: ScoredNode, least: float, most: float) -> float:
+    """A bound on TIC, or n log PRESS, for the models with an RSS from `least` to the node's own, `most`."""
+    head, base = node.head, fit(recipe, root, node, least)
     if least <= recipe.exact:
         return base + (2 * (recipe.parameters + head.size) if recipe.kind == SANDWICH and most <= recipe.exact else 0)
-    if head.anchor <= recipe.exact:
+    if head.curvature == 0.0:
         return base
-    for _ in range(_PASSES):
-        if base + penalty > limit:
-            break
-        length = math.exp((limit - penalty - recipe.offset) / (2 * recipe.n)) + SAFETY * node.noise[root.p]
-        most = max(min(most, length**2), least)
-        step = math.sqrt(max(most - head.anchor, 0.0))
-        second, fourth = head.second - head.second_fall * step, head.fourth - head.fourth_fall * step
-        penalty = row_penalty(recipe, most, second, fourth)
-    return base + penalty
+    value = own_value(root, node) if least == most else least_value(root, node, 0.0, least - head.lost)
+    return max(base, score_of(recipe, root, node, value))
 
 
 @kernel
@@ -114,11 +95,11 @@ def unreachable_risk(recipe: Scoring, root: Root, node: ScoredNode, scratch: Poi
     return risk_with(recipe, node, recipe.total * max(math.sqrt(dot(bias, bias, 0, stride)) - blur, 0.0) ** 2)
 
 
-@kernel
-def bound(recipe: Scoring, root: Root, node: ScoredNode, least: float, most: float, limit: float) -> float:
-    """A score that no model in the node can beat, if it has an RSS from `least` to `most` and is within the limit."""
+@inline
+def bound(recipe: Scoring, root: Root, node: ScoredNode, least: float, most: float) -> float:
+    """A score that no model in the node can beat, if it has an RSS from `least` to the node's own, `most`."""
     if recipe.kind == COMPLEXITY:
         return complexity(recipe, root, node, least)
     if recipe.kind == RISK:
         return risk(recipe, root, node, least, most)
-    return tangent_bound(recipe, root, node, least, most, limit)
+    return row_bound(recipe, root, node, least, most)

@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsubset._kernels.runtime.memory import Pointer
+from fastsubset._kernels.tree.layout import PLANES
 
 SANDWICH, LEAVE_ONE_OUT, COMPLEXITY, RISK = 0, 1, 2, 3  # TIC, PRESS, ICOMP and FIC
 
 SAFETY = 4.0  # times the rounding error that a node has tracked
+GRADIENT, CENTRE, ANCHOR = 1, 2, 3  # how far after y the minorant and the prices have their columns
 OTHERS = 4  # rows between a node's matrix and its foci; see Root
+GUESSES = PLANES + 1  # rows of a node's guess: the additive bound's variables, and each column's own price
 
 HEAD = np.dtype(
     [
@@ -26,15 +29,23 @@ HEAD = np.dtype(
         ("column", np.int64),  # the first that is neither taken nor dropped
         ("fresh", np.int64),  # the model of the columns taken has not been offered
         ("weighed", np.int64),  # the importances are up to date
+        ("vectors", np.int64),  # that the coordinates refer to
+        ("used", np.int64),  # they end here in the stack's bases; if 0, they are the data's own
         ("lost", np.float64),  # the RSS with every undecided column
         ("spread", np.float64),  # the summed variance of the foci, for an error variance of 1
         ("volume", np.float64),  # log det X'X, in the caller's units
-        # The tangents: for a model here whose RSS is anchor + t^2, and whose residuals are e,
-        ("anchor", np.float64),
-        ("second", np.float64),  # the sum of e^2 times a function of the leverage is at least second - second_fall t,
-        ("second_fall", np.float64),
-        ("fourth", np.float64),  # and the sum of e^4 is at least fourth - fourth_fall t.
-        ("fourth_fall", np.float64),
+        # The minorant of minorant.py. A curvature of 0 says that there is none yet.
+        ("level", np.float64),
+        ("curvature", np.float64),
+        ("scale", np.float64),  # added to n log of it
+        ("stretch", np.float64),  # by how much its weights can magnify the error of a length
+        ("held", np.int64),  # the size, and
+        ("centred", np.float64),  # the value of `lost`, at which it was made
+        # The prices of prices.py. They are 0 until there are some.
+        ("toll", np.float64),  # the curvature that they cost
+        ("moved", np.float64),  # the squared distance from their anchor, in the directions that are decided
+        ("priced", np.int64),  # the rows of the matrix, when they were made
+        ("price", np.float64),  # where the additive bound's own price starts from
         ("floor", np.float64),  # no model here that matters scores less
         ("base", np.float64),  # these two complete a Task, and stay 0
         ("slope", np.float64),
@@ -66,9 +77,9 @@ class Scoring(NamedTuple):
 class Root(NamedTuple):
     """The first node. Each of its rows has the columns in their order, y, and from `basis` on a vector's coordinates.
 
-    After the `height` rows of the matrix come one of coordinates for the residual of all the undecided columns; one
-    each for the columns' rounding errors, their importances and their places in this node; and the foci, whose entry
-    for y is their bias.
+    After the `height` rows of the matrix come one with the prices and, as its coordinates, the residual of all the
+    undecided columns; one each for the columns' rounding errors, their importances and their places in this node; and
+    the foci, whose entry for y is their bias.
     """
 
     p: int
@@ -101,12 +112,15 @@ class ScoredStack(NamedTuple):
     state: Pointer
     matrices: Pointer
     leverages: Pointer
+    guesses: Pointer  # by the columns' places in the first node
+    capacity: int
+    bases: Pointer  # fewer vectors than the data has, for the nodes that need no more
     residual: Pointer  # from here on, scratch. Per row
-    second: Pointer
-    fourth: Pointer
-    first_coordinates: Pointer
-    second_coordinates: Pointer
-    table: Pointer  # for finish.py and order.py in turn
+    weight: Pointer
+    product: Pointer
+    change: Pointer
+    coordinates: Pointer
+    table: Pointer  # for each module in turn
     halt: Pointer  # once this is set the kernels hurry back, and all that the stack holds is void
 
 
@@ -115,12 +129,15 @@ class ScoredNode(NamedTuple):
     tally: Any
     state: Pointer
     matrix: Pointer
+    prices: Pointer  # by the number of columns added: the least that their leverages add to the minorant
     rest: Pointer
     noise: Pointer
     importance: Pointer
     place: Pointer
     foci: Pointer
     leverage: Pointer
+    guess: Pointer
+    values: Pointer  # of its vectors
     halt: Pointer
 
 

@@ -4,13 +4,13 @@ import math
 
 from fastsubset._core.problem import NOISE_FACTOR
 from fastsubset._kernels.runtime.compile import inline, kernel
-from fastsubset._kernels.runtime.lanes import DOUBLES, load, magnitude, store, subtract
+from fastsubset._kernels.runtime.lanes import DOUBLES, larger, load, magnitude, store, subtract, zeros
 from fastsubset._kernels.runtime.memory import at, halted
 from fastsubset._kernels.tree.layout import IN, Terms
 from fastsubset._kernels.tree.states import is_required
 
-from .layout import COMPLEXITY, LEAVE_ONE_OUT, Root, RowVectors, ScoredNode, ScoredStack, Scoring
-from .rows import add_leverage
+from .layout import ANCHOR, COMPLEXITY, GRADIENT, LEAVE_ONE_OUT, Root, RowVectors, ScoredNode, ScoredStack, Scoring
+from .rows import add_leverage, row_of
 
 
 @inline
@@ -31,15 +31,15 @@ def rotate(root: Root, node: ScoredNode, index: int, column: int) -> None:
     length = math.sqrt(upper[column] ** 2 + lower[column] ** 2)
     if length > 1e-150:
         cosine, sine = upper[column] / length, lower[column] / length
-        for start in range(column & -DOUBLES, root.stride, DOUBLES):
+        for start in range(column & -DOUBLES, root.basis + node.head.vectors, DOUBLES):
             a, b = load(upper, start), load(lower, start)
             store(upper, start, cosine * a + sine * b)
             store(lower, start, cosine * b - sine * a)
     lower[column] = 0.0
-    node.tally.work += 15.0 + 0.2 * root.stride
+    node.tally.work += 15.0 + 0.2 * (root.basis + node.head.vectors)
 
 
-@kernel
+@inline
 def drop_column(root: Root, node: ScoredNode) -> None:
     head = node.head
     head.column, head.weighed = head.column + 1, 0
@@ -49,10 +49,13 @@ def drop_column(root: Root, node: ScoredNode) -> None:
         head.bottom -= 1
         last = at(node.matrix, head.bottom * root.stride)
         head.lost += last[root.p] ** 2
-        subtract(node.rest, -last[root.p], at(last, root.basis), 0, root.stride - root.basis)
+        if head.curvature > 0.0:
+            head.level += last[root.p] * (2.0 * last[root.p + GRADIENT] + head.curvature * last[root.p])
+            head.moved += (last[root.p] - last[root.p + ANCHOR]) ** 2
+        subtract(node.rest, -last[root.p], at(last, root.basis), 0, head.vectors)
 
 
-@kernel
+@inline
 def take_column(recipe: Scoring, root: Root, sample: RowVectors, stack: ScoredStack, node: ScoredNode) -> bool:
     """False if the criterion is infinite from here on."""
     head = node.head
@@ -70,6 +73,8 @@ def take_column(recipe: Scoring, root: Root, sample: RowVectors, stack: ScoredSt
     if recipe.kind == COMPLEXITY:
         head.volume += math.log(pivot**2) + root.volume[place_of(node, head.column)]
     node.tally.work += 20.0 + 0.1 * root.foci * root.basis
+    if head.curvature > 0.0:
+        head.moved += row[root.p + ANCHOR] ** 2
     head.size += 1
     head.column += 1
     if sample.length > 0 and not add_leverage(sample, stack, node, at(row, root.basis)):
@@ -77,7 +82,7 @@ def take_column(recipe: Scoring, root: Root, sample: RowVectors, stack: ScoredSt
     return True
 
 
-@kernel
+@inline
 def settle(terms: Terms, recipe: Scoring, root: Root, sample: RowVectors, stack: ScoredStack, node: ScoredNode) -> bool:
     """Take or drop the first term, as its state says. False if that leaves no model."""
     head = node.head
@@ -111,14 +116,17 @@ def own_rss(root: Root, node: ScoredNode) -> float:
 
 @kernel
 def largest_gain(root: Root, node: ScoredNode) -> float:
-    """The most by which one undecided column lowers the RSS."""
-    head, best = node.head, 0.0
+    """The most by which one undecided column lowers the RSS. Each one's gain becomes its importance."""
+    head, best, free = node.head, 0.0, root.p - node.head.column
+    for start in range(head.column & -DOUBLES, root.p, DOUBLES):
+        products = squares = zeros(node.matrix)
+        for index in range(min(start + DOUBLES - head.column, head.bottom - head.size)):
+            row = row_of(root, node, index)
+            own = load(row, start)
+            products, squares = products + row[root.p] * own, squares + own * own
+        store(node.importance, start, products * products / larger(squares, 1e-300))
     for column in range(head.column, root.p):
-        product = square = 0.0
-        for index in range(head.size, min(head.bottom, head.size + column - head.column + 1)):
-            row = at(node.matrix, index * root.stride)
-            product, square = product + row[column] * row[root.p], square + row[column] ** 2
-        if square > 0.0:
-            best = max(best, product**2 / square)
-    node.tally.work += 0.5 * (root.p - head.column) * (head.bottom - head.size)
+        best = max(best, node.importance[column])
+    head.weighed = 1
+    node.tally.work += 0.1 * free * (10.0 + head.bottom - head.size)
     return best

@@ -7,9 +7,11 @@ from fastsubset._kernels.tree.layout import FREE, Terms
 
 from .layout import OTHERS, Root, ScoredNode, Scoring
 from .moves import rotate, term_at
+from .rows import row_of
 
-_FEWEST = 5  # undecided columns for which a choice repays its cost
+FEWEST = 5  # undecided columns for which a choice repays its cost
 _DEPENDENT = 1e-10  # a pivot too small to invert
+_INVOLVED = 1e-6  # the least weight of a column in a dependence
 
 
 @inline
@@ -21,43 +23,74 @@ def first_decided(root: Root, node: ScoredNode) -> int:
     return -1
 
 
+@inline
+def first_dependent(root: Root, node: ScoredNode) -> int:
+    """How many undecided columns come before one that depends on them. 0 if they outnumber the rows."""
+    head, free = node.head, root.p - node.head.column
+    if head.bottom - head.size < free:
+        return 0
+    for index in range(free):
+        if abs(row_of(root, node, index)[head.column + index]) < _DEPENDENT:
+            return index
+    return free
+
+
 @kernel
-def weigh(root: Root, node: ScoredNode, inverse: Pointer) -> None:
-    """Set each column's importance, the rise in RSS from dropping it alone. That lasts until a column is dropped."""
+def among_dependent(root: Root, node: ScoredNode, dependent: int, weights: Pointer) -> int:
+    """The first column of the earliest term in that dependence. The half without it has one dependence fewer."""
+    first, best = node.head.column, dependent
+    weights[dependent] = -1.0
+    for index in range(dependent - 1, -1, -1):
+        row, rest = at(row_of(root, node, index), first), 0.0
+        for later in range(index + 1, dependent + 1):
+            rest -= row[later] * weights[later]
+        weights[index] = rest / row[index]
+        best = index if abs(weights[index]) > _INVOLVED else best
+    while best > 0 and term_at(root, node, first + best - 1) == term_at(root, node, first + best):
+        best -= 1
+    node.tally.work += 0.5 * dependent * dependent
+    return first + best
+
+
+@kernel
+def invert(root: Root, node: ScoredNode, inverse: Pointer) -> None:
+    """The triangle of the undecided columns. A row of the inverse is set from the lanes of its diagonal on."""
     head = node.head
     free, first = root.p - head.column, at(node.matrix, head.size * root.stride + head.column)
     stride = padded(free, DOUBLES)
-    response = at(inverse, free * stride)
-    for index in range(stride):
-        response[index] = first[index * root.stride + free] if index < free else 0.0
     for index in range(free - 1, -1, -1):
         if halted(node.halt):
             return
-        row, own, start = at(first, index * root.stride), at(inverse, index * stride), index & -DOUBLES
+        row, own = at(first, index * root.stride), at(inverse, index * stride)
         scale = 1.0 / row[index]
-        for lane in range(start, stride, DOUBLES):
+        for lane in range(index & -DOUBLES, stride, DOUBLES):
             sums = zeros(own)
             for later in range(index + 1, min(lane + DOUBLES, free)):
                 sums -= row[later] * load(inverse, later * stride + lane)
             store(own, lane, scale * sums)
         own[index] = scale
-        node.importance[head.column + index] = dot(own, response, start, stride) ** 2 / dot(own, own, start, stride)
-    head.weighed = 1
-    node.tally.work += free * (30.0 + free * (1.0 + 0.03 * free))
+    node.tally.work += free * (20.0 + free * (0.5 + 0.01 * free))
 
 
 @kernel
-def most_important(recipe: Scoring, root: Root, node: ScoredNode, scratch: Pointer) -> int:
-    """The first column of the term to divide on."""
+def weigh(root: Root, node: ScoredNode, inverse: Pointer) -> None:
+    """Set each column's importance, the rise in RSS from dropping it alone. That lasts until a column is dropped."""
     head, free = node.head, root.p - node.head.column
-    if not recipe.reorders or free < _FEWEST or head.bottom - head.size < free:
-        return head.column
-    if not head.weighed:
-        # Dependent columns cost nothing to drop, so with those the first node's order is a better guide.
-        for index in range(free):
-            if abs(node.matrix[(head.size + index) * root.stride + head.column + index]) < _DEPENDENT:
-                return head.column
-        weigh(root, node, scratch)
+    stride = padded(free, DOUBLES)
+    response = at(inverse, free * stride)
+    invert(root, node, inverse)
+    for index in range(stride):
+        response[index] = node.matrix[(head.size + index) * root.stride + root.p] if index < free else 0.0
+    for index in range(free):
+        own, start = at(inverse, index * stride), index & -DOUBLES
+        node.importance[head.column + index] = dot(own, response, start, stride) ** 2 / dot(own, own, start, stride)
+    head.weighed = 1
+
+
+@inline
+def heaviest(root: Root, node: ScoredNode) -> int:
+    """The first column of the term whose importances have the largest sum."""
+    head = node.head
     best, most, start, own = head.column, 0.0, head.column, 0.0
     for column in range(head.column, root.p):
         if term_at(root, node, column) != term_at(root, node, start):
@@ -68,7 +101,21 @@ def most_important(recipe: Scoring, root: Root, node: ScoredNode, scratch: Point
     return best
 
 
-@kernel
+@inline
+def most_important(recipe: Scoring, root: Root, node: ScoredNode, scratch: Pointer) -> int:
+    """The first column of the term to divide on."""
+    head, free = node.head, root.p - node.head.column
+    if not recipe.reorders or free < FEWEST:
+        return head.column
+    if not head.weighed:
+        dependent = first_dependent(root, node)
+        if dependent < free:
+            return among_dependent(root, node, dependent, scratch)
+        weigh(root, node, scratch)
+    return heaviest(root, node)
+
+
+@inline
 def bring_forward(terms: Terms, root: Root, node: ScoredNode, first: int) -> None:
     """Move the term that starts at this column to the front, and make the matrix triangular again."""
     head, term = node.head, term_at(root, node, first)

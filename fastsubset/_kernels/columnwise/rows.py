@@ -3,7 +3,7 @@
 import math
 
 from fastsubset._kernels.runtime.compile import inline, kernel
-from fastsubset._kernels.runtime.lanes import DOUBLES, dot, larger, load, smaller, store, subtract, total, zeros
+from fastsubset._kernels.runtime.lanes import DOUBLES, larger, load, padded, smaller, store, subtract, total, zeros
 from fastsubset._kernels.runtime.memory import Pointer, at, copy, halted
 
 from .layout import SAFETY, SANDWICH, Root, RowVectors, ScoredNode, ScoredStack, Scoring
@@ -11,34 +11,73 @@ from .layout import SAFETY, SANDWICH, Root, RowVectors, ScoredNode, ScoredStack,
 BLOCK = 4 * DOUBLES  # the rows are padded to a multiple of this
 
 
+@inline
+def store_block(out: Pointer, a: object, b: object, c: object, d: object) -> None:
+    store(out, 0, a)
+    store(out, DOUBLES, b)
+    store(out, 2 * DOUBLES, c)
+    store(out, 3 * DOUBLES, d)
+
+
 @kernel
-def expand(sample: RowVectors, coordinates: Pointer, out: Pointer, halt: Pointer) -> None:
+def expand(sample: RowVectors, node: ScoredNode, coordinates: Pointer, out: Pointer) -> None:
     """The vector that has these coordinates."""
+    charge(sample, node)
     for start in range(0, sample.length, BLOCK):
-        if halted(halt):
+        if halted(node.halt):
             return
         a = b = c = d = zeros(out)
-        for vector in range(sample.vectors):
-            values, weight = at(sample.values, vector * sample.length + start), coordinates[vector]
+        for vector in range(node.head.vectors):
+            values, weight = at(node.values, vector * sample.length + start), coordinates[vector]
             a, b = a + weight * load(values, 0), b + weight * load(values, DOUBLES)
             c, d = c + weight * load(values, 2 * DOUBLES), d + weight * load(values, 3 * DOUBLES)
-        store(out, start, a)
-        store(out, start + DOUBLES, b)
-        store(out, start + 2 * DOUBLES, c)
-        store(out, start + 3 * DOUBLES, d)
+        store_block(at(out, start), a, b, c, d)
+
+
+@kernel
+def project(sample: RowVectors, node: ScoredNode, vector: Pointer, coordinates: Pointer) -> None:
+    """The coordinates of what lies of a vector within the span of the data."""
+    charge(sample, node)
+    for index in range(node.head.vectors):
+        if halted(node.halt):
+            return
+        values = at(node.values, index * sample.length)
+        a = b = c = d = zeros(values)
+        for start in range(0, sample.length, BLOCK):
+            own, other = at(values, start), at(vector, start)
+            a, b = a + load(own, 0) * load(other, 0), b + load(own, DOUBLES) * load(other, DOUBLES)
+            c += load(own, 2 * DOUBLES) * load(other, 2 * DOUBLES)
+            d += load(own, 3 * DOUBLES) * load(other, 3 * DOUBLES)
+        coordinates[index] = total((a + b) + (c + d))
+
+
+@inline
+def row_of(root: Root, node: ScoredNode, index: int) -> Pointer:
+    """Of the node's matrix, counted from its first."""
+    return at(node.matrix, (node.head.size + index) * root.stride)
+
+
+@kernel
+def residual_at(root: Root, sample: RowVectors, stack: ScoredStack, node: ScoredNode, column: int) -> None:
+    """Set the residual to that of all the undecided columns, plus this column of the matrix."""
+    width = padded(node.head.vectors, DOUBLES)
+    copy(stack.coordinates, node.rest, width)
+    for index in range(node.head.bottom - node.head.size):
+        row = row_of(root, node, index)
+        subtract(stack.coordinates, -row[column], at(row, root.basis), 0, width)
+    expand(sample, node, stack.coordinates, stack.residual)
 
 
 @inline
 def charge(sample: RowVectors, node: ScoredNode) -> None:
     """Count one pass over the data."""
-    node.tally.work += 0.1 * sample.length * (sample.vectors + 4)
+    node.tally.work += 0.04 * sample.length * (node.head.vectors + 8)
 
 
 @kernel
 def add_leverage(sample: RowVectors, stack: ScoredStack, node: ScoredNode, coordinates: Pointer) -> bool:
     """Add one direction to the model. False if a leverage becomes 1."""
-    expand(sample, coordinates, stack.residual, stack.halt)
-    charge(sample, node)
+    expand(sample, node, coordinates, stack.residual)
     whole = 0
     for row in range(sample.length):
         node.leverage[row] += sample.share[row] * stack.residual[row] ** 2
@@ -47,13 +86,12 @@ def add_leverage(sample: RowVectors, stack: ScoredStack, node: ScoredNode, coord
 
 
 @kernel
-def moments(
-    recipe: Scoring, root: Root, sample: RowVectors, stack: ScoredStack, node: ScoredNode, coordinates: Pointer
-) -> tuple[float, float]:
-    """The two sums of HEAD for the residual with these coordinates. Their gradients, over 2 and 4, stay in `stack`."""
-    expand(sample, coordinates, stack.residual, stack.halt)
-    charge(sample, node)
-    second = fourth = zeros(coordinates)
+def own_penalty(
+    recipe: Scoring, root: Root, sample: RowVectors, stack: ScoredStack, node: ScoredNode, rss: float
+) -> float:
+    """What TIC, or n log PRESS, adds to n log RSS for the model of the columns taken."""
+    residual_at(root, sample, stack, node, root.p)
+    second = fourth = zeros(stack.residual)
     blur = SAFETY * node.noise[root.p]
     for row in range(0, sample.length, DOUBLES):
         residual, weight = load(stack.residual, row), load(node.leverage, row)
@@ -61,50 +99,8 @@ def moments(
             residual -= larger(smaller(residual, blur), -blur)
             weight = larger(smaller(weight, 1.0) - recipe.rounding, 0.0)
             weight = weight * (2.0 - weight) / ((1.0 - weight) * (1.0 - weight))
-        weighted, cubed = weight * residual, load(sample.share, row) * residual * residual * residual
-        store(stack.second, row, weighted)
-        store(stack.fourth, row, cubed)
-        second, fourth = second + weighted * residual, fourth + cubed * residual
-    return total(second), total(fourth)
-
-
-@kernel
-def own_moments(
-    recipe: Scoring, root: Root, sample: RowVectors, stack: ScoredStack, node: ScoredNode
-) -> tuple[float, float]:
-    """Those of the model of the columns taken."""
-    coordinates, width = stack.first_coordinates, root.stride - root.basis
-    copy(coordinates, node.rest, width)
-    for index in range(node.head.size, node.head.bottom):
-        row = at(node.matrix, index * root.stride)
-        subtract(coordinates, -row[root.p], at(row, root.basis), 0, width)
-    return moments(recipe, root, sample, stack, node, coordinates)
-
-
-@kernel
-def renew_tangents(recipe: Scoring, root: Root, sample: RowVectors, stack: ScoredStack, node: ScoredNode) -> None:
-    """Bound both sums for every model in the node.
-
-    Leverages only grow, so the node's own are safe weights. Such a model's residual is that of all the undecided
-    columns plus a vector in their span, whose squared length is the rise in RSS. The sums are convex in the residual,
-    so they fall no faster than the lengths of their gradients within that span.
-    """
-    head = node.head
-    head.second, head.fourth = moments(recipe, root, sample, stack, node, node.rest)
-    for vector in range(sample.vectors):
-        if halted(stack.halt):
-            return
-        values = at(sample.values, vector * sample.length)
-        a = b = c = d = zeros(values)
-        for start in range(0, sample.length, 2 * DOUBLES):
-            early, late = load(values, start), load(values, start + DOUBLES)
-            a, b = a + early * load(stack.second, start), b + late * load(stack.second, start + DOUBLES)
-            c, d = c + early * load(stack.fourth, start), d + late * load(stack.fourth, start + DOUBLES)
-        stack.first_coordinates[vector], stack.second_coordinates[vector] = total(a + b), total(c + d)
-    charge(sample, node)
-    second = fourth = 0.0
-    for index in range(head.size, head.bottom):
-        direction = at(node.matrix, index * root.stride + root.basis)
-        second += dot(direction, stack.first_coordinates, 0, sample.vectors) ** 2
-        fourth += dot(direction, stack.second_coordinates, 0, sample.vectors) ** 2
-    head.anchor, head.second_fall, head.fourth_fall = head.lost, 2 * math.sqrt(second), 4 * math.sqrt(fourth)
+        square = residual * residual
+        second, fourth = second + weight * square, fourth + load(sample.share, row) * square * square
+    if recipe.kind == SANDWICH:
+        return 2 * recipe.n * total(second) / rss + max(recipe.n * total(fourth) / rss**2 - 1, 0.0)
+    return recipe.n * math.log1p(total(second) / rss)

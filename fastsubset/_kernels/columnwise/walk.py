@@ -2,17 +2,21 @@
 
 import math
 
+from fastsubset._kernels.linear.workspace import Workspace
 from fastsubset._kernels.runtime.compile import entry, expanded, inline, kernel
 from fastsubset._kernels.runtime.memory import Pointer, at, copy, halted, pointers
-from fastsubset._kernels.tree.layout import IN, OUT, Hits, Terms
+from fastsubset._kernels.tree.layout import AGAIN, DEAD, IN, OUT, Hits, Limits, Terms
 from fastsubset._kernels.tree.states import decide, may_precede
 
-from .bounds import bound, fit, row_penalty, unreachable_risk
+from .additive import Additive
+from .bounds import bound, fit, unreachable_risk
 from .finish import FEWEST, least_risk
-from .layout import OTHERS, RISK, Root, RowVectors, ScoredNode, ScoredStack, ScoreLimits, Scoring
+from .layout import GUESSES, OTHERS, RISK, Root, RowVectors, ScoredNode, ScoredStack, ScoreLimits, Scoring
+from .minorant import is_stale, renew_minorant
 from .moves import largest_gain, own_rss, settle, term_at
 from .order import bring_forward, first_decided, most_important
-from .rows import own_moments, renew_tangents
+from .priced import visit_priced
+from .rows import own_penalty
 
 PATIENCE = 5e5  # work done after a hit before returning for lower limits
 
@@ -20,18 +24,21 @@ PATIENCE = 5e5  # work done after a hit before returning for lower limits
 @expanded
 def node_at(terms: Terms, root: Root, sample: RowVectors, stack: ScoredStack, level: int) -> ScoredNode:
     matrix = at(stack.matrices, level * (root.height + OTHERS + root.foci) * root.stride)
-    rest = at(matrix, root.height * root.stride)
+    head, rest = stack.heads[level], at(matrix, root.height * root.stride)
     return ScoredNode(
-        stack.heads[level],
+        head,
         stack.tally[0],
         at(stack.state, level * terms.p),
         matrix,
+        rest,
         at(rest, root.basis),
         at(rest, root.stride),
         at(rest, 2 * root.stride),
         at(rest, 3 * root.stride),
         at(rest, OTHERS * root.stride),
         at(stack.leverages, level * sample.length),
+        at(stack.guesses, level * GUESSES * root.p),
+        at(stack.bases, head.used - head.vectors * sample.length) if head.used else sample.values,
         stack.halt,
     )
 
@@ -42,7 +49,7 @@ def open_node(recipe: Scoring, root: Root, sample: RowVectors, node: ScoredNode)
     copy(node.matrix, root.matrix, (root.height + OTHERS + root.foci) * root.stride)
     copy(node.leverage, sample.leverage, sample.length)
     head.opened, head.fresh, head.bottom, head.lost = 1, 1, root.height, root.lost
-    head.spread, head.volume = recipe.spread, recipe.volume
+    head.spread, head.volume, head.vectors = recipe.spread, recipe.volume, sample.vectors
 
 
 @inline
@@ -53,7 +60,7 @@ def matters(terms: Terms, limits: ScoreLimits, state: Pointer, size: int, score:
     return not score >= limits.tied[size] or may_precede(state, at(limits.rival, size * terms.p), terms.p)
 
 
-@kernel
+@inline
 def offer(
     terms: Terms,
     recipe: Scoring,
@@ -67,22 +74,21 @@ def offer(
     """Hand over the model of the columns taken, if it is allowed and may matter."""
     head, rss = node.head, own_rss(root, node)
     limit = limits.score[head.size]
-    score = bound(recipe, root, node, rss, rss, limit)
+    score = bound(recipe, root, node, rss, rss)
     if head.size < head.low or score > limit:
         return
     for column in range(head.column, root.p):
         if node.state[term_at(root, node, column)] == IN:
             return
     if sample.length > 0 and rss > recipe.exact:
-        second, fourth = own_moments(recipe, root, sample, stack, node)
-        score = fit(recipe, root, node, rss) + row_penalty(recipe, rss, second, fourth)
+        score = fit(recipe, root, node, rss) + own_penalty(recipe, root, sample, stack, node, rss)
     which = at(hits.which, node.tally.hits * terms.p)
     for term in range(terms.p):
         which[term] = node.state[term] == IN
     node.tally.hits += matters(terms, limits, which, head.size, score)
 
 
-@kernel
+@inline
 def is_alive(
     terms: Terms,
     recipe: Scoring,
@@ -100,10 +106,10 @@ def is_alive(
     least, most, limit = head.lost, own_rss(root, node), limits.score[size]
     if head.size + 1 == head.high:
         least = max(least, most * (1 - 1e-12) - largest_gain(root, node))
-    score = bound(recipe, root, node, least, most, limit)
-    if sample.length > 0 and score <= limit:
-        renew_tangents(recipe, root, sample, stack, node)
-        score = bound(recipe, root, node, least, most, limit)
+    score = bound(recipe, root, node, least, most)
+    if sample.length > 0 and score <= limit and is_stale(recipe, node):
+        renew_minorant(recipe, root, sample, stack, node, limit)
+        score = bound(recipe, root, node, least, most)
     elif recipe.kind == RISK and score <= limit and head.size + 2 < head.high:
         if FEWEST <= root.p - head.column < root.foci:
             score = max(score, unreachable_risk(recipe, root, node, stack.table))
@@ -113,7 +119,7 @@ def is_alive(
     return matters(terms, limits, node.state, size, score)
 
 
-@kernel
+@inline
 def divide(terms: Terms, root: Root, sample: RowVectors, stack: ScoredStack, node: ScoredNode) -> None:
     """Push the half with the first term, and keep the half without."""
     head, level, term = node.head, node.tally.level + 1, term_at(root, node, node.head.column)
@@ -124,6 +130,7 @@ def divide(terms: Terms, root: Root, sample: RowVectors, stack: ScoredStack, nod
     copy(at(child.matrix, first), at(node.matrix, first), rows * root.stride)
     copy(at(child.matrix, others), at(node.matrix, others), (OTHERS + root.foci) * root.stride)
     copy(child.leverage, node.leverage, sample.length)
+    copy(child.guess, node.guess, GUESSES * root.p if head.curvature > 0.0 else 0)
     node.tally.work += 0.15 * ((rows + root.foci) * root.stride + sample.length)
     node.tally.level = level
     if not decide(terms, child.state, term, IN):
@@ -141,11 +148,16 @@ def walk(
     stack_: ScoredStack,
     limits_: ScoreLimits,
     hits_: Hits,
+    workspace: Workspace,
+    untied: Limits,
     budget: float,
 ) -> None:
     """Search on until the stack is empty, the hits are full, or about `budget` nanoseconds of work are done."""
     terms, root, sample, stack = pointers(terms_), pointers(root_), pointers(sample_), pointers(stack_)
     limits, hits, tally = pointers(limits_), pointers(hits_), stack.tally[0]
+    additive = Additive(
+        pointers(workspace.stack), pointers(workspace.scratch), pointers(workspace.relaxation), pointers(untied)
+    )
     stop = tally.work + budget
     while tally.level >= 0 and tally.work < stop and tally.hits < hits.capacity and not halted(stack.halt):
         node = node_at(terms, root, sample, stack, tally.level)
@@ -165,8 +177,15 @@ def walk(
                 tally.nodes += 1
                 alive = is_alive(terms, recipe, root, sample, stack, node, limits)
                 if alive:
-                    bring_forward(terms, root, node, most_important(recipe, root, node, stack.table))
-                    divide(terms, root, sample, stack, node)
+                    if head.curvature > 0.0:
+                        limit = limits.score[max(head.size + 1, head.low)]
+                        choice = visit_priced(terms, recipe, root, sample, stack, node, additive, limit)
+                    else:
+                        choice = most_important(recipe, root, node, stack.table)
+                    alive = choice != DEAD
+                    if alive and choice != AGAIN:
+                        bring_forward(terms, root, node, choice)
+                        divide(terms, root, sample, stack, node)
         tally.level -= not alive
         tally.work += 60.0
         if tally.hits > 0:
