@@ -15,6 +15,7 @@ from fastsubset._family.problem import GlmProblem
 from fastsubset._results import Rating, Result
 from fastsubset._results.averages import Average, LinearEstimator, assemble, assemble_glm
 from fastsubset._search.averaging import (
+    METHODS,
     ByRss,
     ModelSet,
     Sampling,
@@ -41,7 +42,6 @@ from .steps import (
 )
 
 TOP = 10
-TOLERANCE = 0.0025  # four such standard errors make 0.01
 
 
 @takes_options
@@ -54,22 +54,23 @@ def average(
     method: str | None = None,
     top: int | None = TOP,
     seed: int | None = 0,
-    tolerance: float | None = TOLERANCE,
+    tolerance: float | None = None,
     **options: Any,
 ) -> Average:
     """Weigh the models by exp(-criterion / 2), and average their coefficients.
 
     Pass the predictors and the response, or a formula and a frame. The criterion is "bic" by default. `within`
     narrows the models to a largest delta such as 2, a cumulative weight such as "95%", or the window "occam" or
-    "strict". Up to 2^30 models are all summed, and more are sampled from `seed` until no inclusion has a Monte Carlo
-    error above `tolerance`. Here `method` is "exhaustive" or "sample", to overrule that choice, and `top` only sets
-    the length of the table. Other families than the Gaussian sum about as many models as a minute can fit.
+    "strict". Up to 2^30 models are all summed. More are summed until every inclusion is proved within `tolerance`
+    (0.001), if that is quick, and otherwise sampled from `seed` until none has a Monte Carlo error above `tolerance`
+    (0.0025). Here `method` is "exhaustive", "certified" or "sample", to overrule that choice, and `top` only sets the
+    length of the table. Other families than the Gaussian sum about as many models as a minute can fit.
     """
     request, scope = read_options(options | {"top": TOP if top is None else top}), read_within(within)
     sampling = Sampling(
-        None if method is None else choice("method", method, ("exhaustive", "sample")) == "sample",
+        None if method is None else choice("method", method, METHODS),
         0 if seed is None else count("seed", seed, 0),
-        TOLERANCE if tolerance is None else number("tolerance", tolerance, below=1),
+        None if tolerance is None else number("tolerance", tolerance, below=1),
     )
     name, value = read_criterion(request.distribution.criterion if criterion is None else criterion)
     design, setting = prepare_search(X, y, request, {name: value})
@@ -95,7 +96,9 @@ def average(
         mixed = assemble(listed, covered, LinearEstimator(origin.problem, shrinkage), scope.label, request.top)
     if covered.interrupted:
         raise interrupt_with(mixed)
-    if not mixed.converged:
+    if sampling.method == "certified" and not mixed.converged:
+        warn("The time ran out before the sum reached its tolerance. See error_bound, or allow a longer time_limit.")
+    elif not mixed.converged:
         errors = f": the largest Monte Carlo error is {mixed.mc_error.max():.2g}, and R-hat is {mixed.rhat:.4g}"
         doubt = f"{errors}. The true errors may be larger" if covered.chains else ", so the set's edge may be far off"
         warn(f"The chains have not converged{doubt}. Allow a longer time_limit, or set max_size.")

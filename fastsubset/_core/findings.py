@@ -67,6 +67,13 @@ class Drawn(NamedTuple):
     weights: Floats
 
 
+class Skipped(NamedTuple):
+    """Proved bounds on what a sum has left out."""
+
+    weight: float  # as a share of that of all the models
+    error: float  # of any inclusion
+
+
 class Summed(NamedTuple):
     pooled: Pooled
     reference: float  # a model's weight is exp((reference - score) / 2)
@@ -74,6 +81,7 @@ class Summed(NamedTuple):
     models: int  # that were summed or drawn
     complete: bool = True
     interrupted: bool = False
+    skipped: Skipped | None = None  # if the sum is certified
 
 
 class Chains(NamedTuple):

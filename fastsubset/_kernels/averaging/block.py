@@ -15,7 +15,7 @@ from fastsubset._kernels.tree.layout import FREE, IN, OUT, Columns, Reflections,
 from fastsubset._kernels.tree.states import implied_by, links_from
 
 from .elementary import fraction, scramble
-from .layout import NEVER, Block, Sums, Tail, Weighting
+from .layout import LEAVES, NEVER, Block, Sums, Tail, Weighting
 from .tail import arrange, ascend, descend, entry, score, weigh
 
 INVALID, DEPENDENT = -1, -2  # a fixed term is idle; a free column adds no rank, or a free term decides validity
@@ -89,19 +89,26 @@ def _basis(columns: Columns, factor: Reflections, place: int) -> Pointer:
 
 
 @kernel
-def _inflation(columns: Columns, factor: Reflections, tail: Tail, block: Block, fixed: int, width: int) -> float:
-    """The sum of the free columns' variance inflation factors, given the fixed columns."""
-    inflation = 0.0
+def invert(columns: Columns, factor: Reflections, rows: Pointer, stride: int, fixed: int, width: int) -> None:
+    """The inverse of the free columns' triangle."""
     for row in range(width - 1, -1, -1):
-        inverse = at(block.response, row * block.stride)
+        inverse = at(rows, row * stride)
         clear(inverse, width)
         inverse[row] = 1.0
         for later in range(row + 1, width):
-            coupling = _basis(columns, factor, fixed + later)[fixed + row]
-            subtract(inverse, coupling, at(block.response, later * block.stride), 0, width)
+            subtract(inverse, _basis(columns, factor, fixed + later)[fixed + row], at(rows, later * stride), 0, width)
         scale = 1.0 / _basis(columns, factor, fixed + row)[fixed + row]
         for lane in range(0, width, DOUBLES):
             store(inverse, lane, load(inverse, lane) * scale)
+
+
+@kernel
+def _inflation(columns: Columns, factor: Reflections, tail: Tail, block: Block, fixed: int, width: int) -> float:
+    """The sum of the free columns' variance inflation factors, given the fixed columns."""
+    invert(columns, factor, block.response, block.stride, fixed, width)
+    inflation = 0.0
+    for row in range(width):
+        inverse = at(block.response, row * block.stride)
         inflation += dot(inverse, inverse, 0, width) * entry(tail, tail.gram, row, row)[0]
     return inflation
 
@@ -153,10 +160,14 @@ def keep(terms: Terms, sums: Sums, state: Pointer, log_weight: float, chance: fl
 
 
 @kernel
-def _sample(terms: Terms, factor: Reflections, tail: Tail, sums: Sums, state: Pointer, fixed: int, width: int) -> None:
+def _sample(
+    terms: Terms, factor: Reflections, tail: Tail, sums: Sums, state: Pointer, fixed: int, width: int, peak: float
+) -> None:
     """Keep the models whose weight over a uniform number passes the bar. That number depends on the block alone."""
     totals, weights = sums.totals[0], entry(tail, tail.moments, width, width)
     turn, bar = fraction(key_of(factor, fixed)), math.exp(totals.bar - totals.peak)
+    if math.exp(peak - totals.bar) * LEAVES < turn * LEAVES - int(turn * LEAVES):  # the least of those numbers
+        return
     for lane in range(0, tail.span[width], DOUBLES):
         turned = load(tail.jitter, lane) + turn
         if total(below((turned - below(1.0, turned)) * bar, load(weights, lane))) == 0.0:
@@ -293,7 +304,7 @@ def add_block(
         return True
     raise_peak(terms, columns, sums, peak)
     weigh(terms, tail, sums, fixed, width)
-    _sample(terms, factor, tail, sums, state, fixed, width)
+    _sample(terms, factor, tail, sums, state, fixed, width, peak)
     ascend(tail, width)
     add_moments(columns, factor, tail, block, sums, y, count - width, fixed, width)
     return True

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastsubset._kernels.runtime.memory import Pointer
 
-TAIL_TERMS = 11  # a block's arrays should stay in the second-level cache
+TAIL_TERMS = 13  # a block's arrays should stay in the second-level cache
 TAIL_COLUMNS = 40
 LEAVES = 1 << TAIL_TERMS
 SCREENED = 16  # the most columns that a chain's move may change and still be screened
@@ -89,7 +89,7 @@ class Tail(NamedTuple):
     priors: Pointer  # per number of terms that the bits from the fourth on add, one lane
     ones: Pointer  # constant, per model: how many bits are set
     planes: Pointer  # constant, bits by models: 1 where the bit is set
-    jitter: Pointer  # constant, per model: irregular numbers in (0, 1)
+    jitter: Pointer  # constant, per model: the multiples of 1 / LEAVES, in an irregular order
 
 
 class Block(NamedTuple):
@@ -114,6 +114,54 @@ class SumStack(NamedTuple):
     state: Pointer  # levels by terms
     order: Pointer  # the terms, in the order in which they are decided
     first: Pointer  # per term: the choice that is taken first, so that a sum cut short has the best models
+
+
+class Skipping(NamedTuple):
+    """Which nodes a sum may skip, and bounds on what they weigh, in multiples of the threshold's weight."""
+
+    threshold: float  # the log weight that a skipped node may have
+    counted: bool  # only nodes whose models can be counted are skipped, and the terms are decided in a fixed order
+    dry: bool  # no block is summed, though its work is counted. That tells cheaply what a sum would skip
+    rank: int  # a node of more columns than this has no bound
+    rates: Pointer  # one lane: from x = 1 on, x^-power is at most the sum of exp(heights - rates * x)
+    heights: Pointer
+    weight: Pointer  # one number
+    holding: Pointer  # per term: of the skipped models that hold it
+    lacking: Pointer
+    models: Pointer  # one number, if they are counted
+
+
+class Inverses(NamedTuple):
+    """Per level of the stack, the inverse Gram matrix of an opened node's free columns. Its head has the rest."""
+
+    stride: int
+    term: Pointer  # per level and column
+    matrix: Pointer
+    spare: Pointer  # one more square
+    pivot: Pointer  # one row
+    places: Pointer  # constant: 0, 1, 2...
+
+
+class Costs(NamedTuple):
+    """The workspace of one node's bound. In the symbols of the additive bound:"""
+
+    stride: int
+    coupling: Pointer  # E
+    triangle: Pointer  # the factorisation of W - C
+    target: Pointer  # t
+    excess: Pointer  # W - I
+    centre: Pointer  # a
+    pull: Pointer  # z
+    cost: Pointer
+    dropped: Pointer  # the share of the bound's weight that lacks the column
+    variance: Pointer  # of its u under that weight
+    level: Pointer  # by the number of columns kept
+    ways: Pointer
+    keep: Pointer  # per column, lanes: the factors of its term's two choices
+    drop: Pointer
+    earlier: Pointer  # by the number of columns kept, lanes
+    later: Pointer  # a triangle of the same
+    scale: Pointer
 
 
 class Listed(NamedTuple):

@@ -74,14 +74,17 @@ def descend(tail: Tail, width: int) -> None:
         gate = load(tail.planes, bit * LEAVES) if bit < LANE_BITS else zeros(inverse) + 1.0
         for lane in range(0, span, DOUBLES):
             store(inverse, lane, gate / load(inverse, lane))
+        step = span + DOUBLES
         for row in range(pivot + 1, width + 1):
-            left, half = entry(tail, tail.gram, pivot, row), _half(tail, pivot, row)
+            left, half, count = at(inverse, (row - pivot) * step), _half(tail, pivot, row), width + 1 - row
+            values, stride = entry(tail, tail.gram, row, row), tail.span[row] + DOUBLES
             origin = 0 if _leads(tail, pivot) else half
-            for column in range(row, width + 1):
-                right, values = entry(tail, tail.gram, pivot, column), entry(tail, tail.gram, row, column)
-                for lane in range(0, span, DOUBLES):
-                    taken = load(left, lane) * load(inverse, lane) * load(right, lane)
-                    store(values, half + lane, load(values, origin + lane) - taken)
+            for column in range(count):
+                right, old = at(left, column * step), at(values, column * stride + origin)
+                new, lane = at(values, column * stride + half), 0
+                while lane < span:
+                    store(new, lane, load(old, lane) - load(left, lane) * load(inverse, lane) * load(right, lane))
+                    lane += DOUBLES
 
 
 @kernel
@@ -159,9 +162,38 @@ def weigh(terms: Terms, tail: Tail, sums: Sums, fixed: int, width: int) -> None:
 
 
 @inline
-def _fold(values: Pointer, span: int) -> None:
-    for lane in range(0, span, DOUBLES):
-        store(values, lane, load(values, lane) + load(values, span + lane))
+def _regress(tail: Tail, pivot: int, width: int) -> None:
+    """The pivot's moments. Its coefficient is minus its row of the Gram matrix times (later coefficients, -1), over
+    its diagonal. A term's first column comes last, and also adds the halves of the later moments."""
+    span, step = tail.span[pivot], tail.span[pivot] + DOUBLES
+    gram, own = entry(tail, tail.gram, pivot, pivot), entry(tail, tail.moments, pivot, pivot)
+    for row in range(width, pivot, -1):  # each entry of the later triangle serves its row and its column
+        lower, half, stride = entry(tail, tail.moments, row, row), _half(tail, pivot, row), tail.span[row] + DOUBLES
+        moments, folds = at(lower, half), half > 0 and _leads(tail, pivot)
+        slopes, products = at(gram, (row - pivot) * step), at(own, (row - pivot) * step)
+        for column in range(width + 1 - row):
+            other, into, place = at(slopes, column * step), at(products, column * step), column * stride
+            lane = 0
+            while lane < span:
+                moment = load(moments, place + lane)
+                if column:
+                    store(into, lane, load(into, lane) + load(slopes, lane) * moment)
+                    store(products, lane, load(products, lane) + load(other, lane) * moment)
+                else:
+                    store(products, lane, load(slopes, lane) * moment)
+                if folds:
+                    store(lower, place + lane, load(lower, place + lane) + moment)
+                lane += DOUBLES
+    variance = at(tail.variance, _half(tail, pivot, width))
+    for column in range(1, width + 1 - pivot):
+        products, slopes, lane = at(own, column * step), at(gram, column * step), 0
+        while lane < span:
+            scale = load(gram, lane)
+            product = (0.0 - scale) * load(products, lane)
+            store(products, lane, product)
+            square = load(own, lane) if column > 1 else load(variance, lane) * scale
+            store(own, lane, square - load(slopes, lane) * product * scale)
+            lane += DOUBLES
 
 
 @kernel
@@ -169,21 +201,8 @@ def ascend(tail: Tail, width: int) -> None:
     """Leave the sums over all the models in the first lanes of the moments and of the variance."""
     weights = entry(tail, tail.moments, width, width)
     for pivot in range(width - 1, -1, -1):
-        span, inverse, bit = tail.span[pivot], entry(tail, tail.gram, pivot, pivot), tail.bit[pivot]
-        square, half = entry(tail, tail.moments, pivot, pivot), _half(tail, pivot, width)
-        # The pivot's coefficient is minus its row of the Gram matrix times (later coefficients, -1), over its diagonal.
-        for lane in range(0, span, DOUBLES):
-            own, scale = load(tail.variance, half + lane), load(inverse, lane)
-            for column in range(pivot + 1, width + 1):
-                product = zeros(inverse)
-                for other in range(pivot + 1, width + 1):
-                    row = min(column, other)
-                    moment = load(entry(tail, tail.moments, row, max(column, other)), _half(tail, pivot, row) + lane)
-                    product -= load(entry(tail, tail.gram, pivot, other), lane) * moment
-                product *= scale
-                store(entry(tail, tail.moments, pivot, column), lane, product)
-                own -= load(entry(tail, tail.gram, pivot, column), lane) * product
-            store(square, lane, own * scale)
+        span, bit = tail.span[pivot], tail.bit[pivot]
+        _regress(tail, pivot, width)
         if not _leads(tail, pivot):
             continue
         if bit < LANE_BITS:
@@ -192,8 +211,5 @@ def ascend(tail: Tail, width: int) -> None:
         share = zeros(weights)
         for lane in range(span, 2 * span, DOUBLES):
             share += load(weights, lane)
+            store(tail.variance, lane - span, load(tail.variance, lane - span) + load(tail.variance, lane))
         tail.shares[bit] = total(share)
-        _fold(tail.variance, span)
-        for row in range(pivot + 1, width + 1):
-            for column in range(row, width + 1 if tail.bit[row] > bit else 0):
-                _fold(entry(tail, tail.moments, row, column), span)

@@ -19,7 +19,9 @@ from .layout import (
     TOTALS,
     Block,
     Chain,
+    Costs,
     Draws,
+    Inverses,
     Screen,
     Sums,
     SumStack,
@@ -63,6 +65,16 @@ def new_walk(terms: Terms, order: Ints, first: Bools) -> SumStack:
     return SumStack(np.zeros(levels, HEAD), np.zeros(1, TALLY), state, order, first.astype(np.int64))
 
 
+def new_bounds(terms: Terms, rank: int) -> tuple[Inverses, Costs]:
+    """For nodes of up to `rank` free columns."""
+    stride, levels = round_up(rank + 1), terms.p + 2
+    squares = aligned(levels * stride * stride + 1), aligned(stride * stride)
+    inverses = Inverses(stride, np.zeros(levels * stride, np.int64), *squares, aligned(stride), np.arange(stride + 0.0))
+    lengths = [stride * stride] * 2 + [stride] * 8
+    lanes = [aligned(DOUBLES * length) for length in (stride, stride, stride, stride * (stride + 1) // 2, 1)]
+    return inverses, Costs._make([stride, *map(aligned, lengths), np.zeros(stride, np.int64), *lanes])
+
+
 def new_chain(start: Bools, movable: Bools, thinning: int, random: np.uint64) -> Chain:
     members = np.concatenate([np.flatnonzero(movable & start), np.flatnonzero(movable & ~start)])
     place, flips = np.zeros((2, len(start) + 1), np.int64)
@@ -94,4 +106,4 @@ def new_screen(columns: Columns, largest: int) -> Screen:
 @cache
 def _constants() -> tuple[Ints, Floats, Floats]:
     planes = np.arange(LEAVES) >> np.arange(TAIL_TERMS)[:, None] & 1
-    return planes.sum(axis=0), planes.astype(float), np.random.default_rng(0).random(LEAVES)
+    return planes.sum(axis=0), planes.astype(float), np.random.default_rng(0).permutation(LEAVES) / LEAVES

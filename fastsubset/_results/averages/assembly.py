@@ -22,5 +22,6 @@ def assemble(listed: Result, covered: Covered, estimator: Estimator, label: str,
         mixture, reference = Mixture(drawn, estimator), min(whole, reference)  # no total is below the table's own
     rows = np.arange(min(top, len(listed)))
     table = Result(listed._origin, listed._models.take(rows), {name: rating.take(rows, 0)}, None)
-    extent = Extent(label, count, bool(covered.exact), covered.chains, covered.converged)
+    bounds = covered.summed and covered.summed.skipped or ()
+    extent = Extent(label, count, bool(covered.exact), covered.chains, covered.converged, *bounds)
     return Average(listed._origin, table, float(reference), pooled, mixture.thinned(), extent)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
@@ -45,6 +46,11 @@ if TYPE_CHECKING:
 HALF = 0.5 - 1e-9  # an inclusion of one half, but for rounding
 
 
+def _rounded_up(bound: float) -> float:
+    """To two digits."""
+    return float(Context(2, ROUND_CEILING).create_decimal(repr(bound)))
+
+
 class Extent(NamedTuple):
     """Which models an average covers, and how well."""
 
@@ -52,7 +58,9 @@ class Extent(NamedTuple):
     models: int  # or draws
     exact: bool
     chains: Chains | None
-    converged: bool = True  # false if a set's edge rests on chains that did not converge
+    converged: bool = True  # false if a set's edge rests on chains that did not converge, or a tolerance was missed
+    skipped: float | None = None  # of a certified sum: bounds on the share of the weight that it left out,
+    error: float | None = None  # and on the error of any inclusion
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,12 +84,24 @@ class Average(Listing):
 
     @property
     def exact(self) -> bool:
-        """False if the models were sampled, or the search was cut short."""
+        """False if the models were sampled, the sum is only certified, or the search was cut short."""
         return self._extent.exact
 
     @property
     def method(self) -> str:
-        return "exhaustive" if self._extent.chains is None else "sample"
+        if self._extent.chains is not None:
+            return "sample"
+        return "exhaustive" if self._extent.error is None else "certified"
+
+    @property
+    def error_bound(self) -> float:
+        """No inclusion is further than this from the exact one: 0 if `exact`, and NaN if nothing is proved."""
+        return self._proved(self._extent.error)
+
+    @property
+    def skipped_weight(self) -> float:
+        """The models that were left out have at most this share of the weight: 0 if `exact`, and NaN if unknown."""
+        return self._proved(self._extent.skipped)
 
     @property
     def count(self) -> int:
@@ -155,7 +175,7 @@ class Average(Listing):
 
     @property
     def converged(self) -> bool:
-        """False if sampling ended before the chains agreed to within the tolerance."""
+        """False if sampling, or a certified sum, ended before it met the tolerance."""
         return self._extent.converged if self._extent.chains is None else self._extent.chains.converged
 
     def model(self, row: int) -> Model:
@@ -268,6 +288,7 @@ class Average(Listing):
             **self._origin.absorbed,
         }
         document |= {"within": self._extent.label, "method": self.method, "exact": self.exact, "count": self.count}
+        document |= {"error_bound": self.error_bound, "skipped_weight": self.skipped_weight}
         document |= {"converged": self.converged, "rhat": self.rhat, "proven": self.proven, "gap": self.gap}
         document |= {
             "terms": encoder.terms,
@@ -280,6 +301,9 @@ class Average(Listing):
 
     def _csv_columns(self) -> dict[str, Any]:
         return self._columns | {"exact": [self.exact] * len(self)}
+
+    def _proved(self, bound: float | None) -> float:
+        return 0.0 if self.exact else math.nan if bound is None else bound
 
     @cached_property
     def _fit(self) -> Coefficients:
@@ -318,12 +342,17 @@ class Average(Listing):
 
     @property
     def _status(self) -> list[str]:
-        label, count, exact, chains, _ = self._extent
+        label, count, exact, chains, _, skipped, bound = self._extent
         if chains is not None:
             verdict = "The chains converged" if chains.converged else "The chains have not converged"
             error = f"Monte Carlo error of an inclusion at most {chains.error.max(initial=0):.2g}"
             lines = [f"Not exact: {count:,} draws from {label}.", f"{verdict}: {error}, R-hat {chains.rhat:.4f}."]
             return lines + ["The table has the best models met, and there may be better."] * (not self.proven)
+        if skipped is not None and bound is not None:
+            return [
+                f"Not exact: every inclusion is proved to be within {_rounded_up(bound):.2g} of that over {label}.",
+                f"The sum has {count:,} models, and the others have at most {_rounded_up(skipped):.2g} of the weight.",
+            ]
         if exact:
             return [f"Exact over {label} ({count:,})."]
         return [f"Not exact: {count:,} were found of {label}, whose search was cut short or rests on a sample."]

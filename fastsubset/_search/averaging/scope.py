@@ -3,6 +3,7 @@
 import math
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,12 +22,13 @@ from fastsubset._search.run.stopping import Stoppable
 from .chains import Walker, sample_models
 from .compiling import compile_glm_sampler, compile_glm_sums, compile_sampler
 from .counting import count_models
-from .enumeration import TooSlow, compile_sums, sum_models
+from .enumeration import TooSlow, can_skip
 from .glm.summing import most_summed, sum_glms
 from .glm.tally import sum_known
 from .glm.walker import GlmWalker
 from .listed import sum_listed
 from .modes import Survey
+from .passes import certify, compile_sums, sum_models
 from .pooling import Target, pooling_time
 from .projection import Projection, project
 from .walker import LinearWalker
@@ -37,7 +39,12 @@ SIGNED_SUM = 2**21  # the same with signs, for which each model is fitted alone
 HOPELESS = 2**48  # and beyond which no machine would sum them in a day
 LISTED = 2**10  # models of a family that needs the rows, up to which a list of them is as quick as a sum
 DAY = 86_400.0
+QUICK = 10.0  # rough seconds of work, up to which a certified sum is preferred to a sample
+METHODS = "exhaustive", "sample", "certified"
+CERTIFIED_ERROR = 0.001
+SAMPLED_ERROR = 0.0025  # four such standard errors make 0.01
 _KNOWN = 10  # best models that the chains are told of
+_CERTIFYING = 0.4  # the most of the time that is left that a certified sum may take from the sampler
 _SURVEY = 0.4  # the most of a time limit that goes to finding the modes
 
 
@@ -55,9 +62,13 @@ class ModelSet(NamedTuple):
 
 
 class Sampling(NamedTuple):
-    wanted: bool | None  # None if the number of models decides
+    method: str | None  # None if the work decides
     seed: int
-    tolerance: float
+    tolerance: float | None  # None for each method's own
+
+    @property
+    def wanted(self) -> bool | None:
+        return None if self.method is None else self.method == "sample"
 
 
 def is_listed(problem: Problem, sizes: range, sampling: Sampling, controls: Controls) -> bool:
@@ -112,7 +123,8 @@ def weigh_all(target: Target, top: int, sampling: Sampling, controls: Controls) 
         most = most_summed(target.problem, target.sizes)
     too_long = count > most or pooling_time(target.problem) > max(time_left() / 2, GRACE)
     sampled = too_long if sampling.wanted is None else sampling.wanted
-    if not sampled and count > HOPELESS and controls.time_limit is None:
+    certified = sampling.method == "certified" and _is_bounded(target)
+    if not (sampled or certified) and count > HOPELESS and controls.time_limit is None:
         raise _too_long(f"There are about {count:.2g} models, and their sum would not end")
     if isinstance(target.problem, GlmProblem):
         if controls.time_limit is not None or not is_small(target.problem):
@@ -123,7 +135,7 @@ def weigh_all(target: Target, top: int, sampling: Sampling, controls: Controls) 
             compile_glm_sampler()
     elif controls.time_limit is not None:  # the searches' shares of the time are not to go on compiling
         compile_kernels()
-        if not sampled:
+        if not sampled or (sampling.method is None and _is_bounded(target)):
             compile_sums()
         if sampling.wanted is not False:
             compile_sampler()
@@ -138,14 +150,20 @@ def weigh_all(target: Target, top: int, sampling: Sampling, controls: Controls) 
         # A sample says more than part of a sum, so by default a sum that would not end in time gives way to one.
         patience = DAY if rest.time_limit is None else rest.time_limit if sampling.wanted is None else math.inf
         try:
-            summed = _sum(target, found.models, rest, count, patience)
+            if certified:
+                summed = _certify(project(target), found.models, rest, sampling, patience)
+            else:
+                summed = _sum(target, found.models, rest, count, patience)
         except OutOfTime:
             return Covered(found, False)
         except TooSlow as slow:
             if sampling.wanted is None:
                 return _sample(target, top, sampling, controls)
+            if certified:
+                raise _too_long("A certified sum would take more than a day", "Raise tolerance, use") from None
             raise _too_long(f"At its pace, the sum would take about {slow.seconds / DAY:.2g} days") from None
-        return Covered(found, summed.complete, summed, interrupted=summed.interrupted)
+        converged = not certified or _is_certified(summed, sampling)
+        return Covered(found, summed.complete, summed, None, summed.interrupted, converged)
     except Interrupted as stopped:
         return Covered(stopped.found, False, interrupted=True)
 
@@ -206,6 +224,29 @@ def _sum(target: Target, best: Models, controls: Controls, count: float, patienc
     return _restored(projection, sum_models(projection.rest, projection.dropped(best), controls, count, patience))
 
 
+def _is_bounded(target: Target) -> bool:
+    """Whether a sum can skip what is proved light."""
+    return not isinstance(target.problem, GlmProblem) and can_skip(project(target).rest.problem)
+
+
+def _certify(projection: Projection, best: Models, controls: Controls, sampling: Sampling, allowance: float) -> Summed:
+    tolerance = sampling.tolerance or CERTIFIED_ERROR
+    return _restored(projection, certify(projection.rest, projection.dropped(best), controls, tolerance, allowance))
+
+
+def _certify_if_quick(projection: Projection, best: Found, sampling: Sampling, controls: Controls) -> Covered | None:
+    with suppress(TooSlow, OutOfTime), limit(_CERTIFYING * time_left()):
+        allowance = min(QUICK, time_left() * controls.thread_count)
+        summed = _certify(projection, best.models, replace(controls, time_limit=None), sampling, allowance)
+        if (converged := _is_certified(summed, sampling)) or summed.interrupted:
+            return Covered(best, False, summed, None, summed.interrupted, converged)
+    return None
+
+
+def _is_certified(summed: Summed, sampling: Sampling) -> bool:
+    return summed.skipped is not None and summed.skipped.error <= (sampling.tolerance or CERTIFIED_ERROR)
+
+
 def _restored(projection: Projection, summed: Summed) -> Summed:
     drawn = summed.drawn._replace(models=projection.restored(summed.drawn.models))
     return summed._replace(pooled=projection.pooled(summed.pooled), drawn=drawn)
@@ -214,14 +255,19 @@ def _restored(projection: Projection, summed: Summed) -> Summed:
 def _sample(target: Target, top: int, sampling: Sampling, controls: Controls) -> Covered:
     # On this thread, where Ctrl-C can stop it.
     (compile_glm_sampler if isinstance(target.problem, GlmProblem) else compile_sampler)()
-    projection, sampled = project(target), None
+    projection, sampled, tolerance = project(target), None, sampling.tolerance or SAMPLED_ERROR
     problem, sizes, rule, _ = projection.rest
     survey = Survey(problem, sizes, rule, max(top, _KNOWN))
     with Stoppable() as ending:
-        if len((known := _survey(survey)).size):
+        known = _survey(survey)
+        if sampling.method is None and survey.found.proven and len(known.size) and _is_bounded(target):
+            best = survey.found._replace(models=_table(target, top, projection.restored(known)))
+            if (covered := _certify_if_quick(projection, best, sampling, controls)) is not None:
+                return covered
+        if len(known.size):
             walker = _walker(projection.rest, known, controls.thread_count)
             seconds = max(time_left() - pooling_time(problem), time_left() / 2)
-            sampled = sample_models(walker, known, controls.progress, sampling.seed, sampling.tolerance, seconds)
+            sampled = sample_models(walker, known, controls.progress, sampling.seed, tolerance, seconds)
     found, known, interrupted = survey.found, survey.models(), ending.interrupted
     if not len(known.size):
         return Covered(found._replace(models=projection.restored(known)), False, interrupted=interrupted)
@@ -231,11 +277,16 @@ def _sample(target: Target, top: int, sampling: Sampling, controls: Controls) ->
     )
     summed = _restored(projection, summed)
     chains = chains._replace(error=projection.per_term(chains.error), means=projection.means(chains.means))
-    goal, drawn = BestByRules(target.problem, target.sizes, top, [target.rule]), summed.drawn.models
+    drawn = summed.drawn.models
     leading = drawn.take(np.argsort(scores_of(target.rule, drawn))[: 0 if found.proven else 2 * top])
-    goal.accept(Models.join([projection.restored(known), leading]))
-    found = found._replace(models=goal.models())
+    found = found._replace(models=_table(target, top, Models.join([projection.restored(known), leading])))
     return Covered(found, False, summed, chains, interrupted or summed.interrupted, chains.converged)
+
+
+def _table(target: Target, top: int, models: Models) -> Models:
+    goal = BestByRules(target.problem, target.sizes, top, [target.rule])
+    goal.accept(models)
+    return goal.models()
 
 
 def _walker(target: Target, known: Models, threads: int) -> Walker:
@@ -250,5 +301,5 @@ def _sum_known(target: Target, known: Models) -> Summed:
     return sum_listed(target.problem, target.shrinkage, known, scores_of(target.rule, known))
 
 
-def _too_long(cause: str) -> UsageError:
-    return UsageError(f"{cause}. Use method='sample', choose a window such as within='occam', or set max_size.")
+def _too_long(cause: str, remedy: str = "Try method='certified' or") -> UsageError:
+    return UsageError(f"{cause}. {remedy} method='sample', choose a window such as within='occam', or set max_size.")
