@@ -86,7 +86,8 @@ def mark(ax: "Axes", result: Result | Average | Model, table: bool = True, doubt
     doubts = [doubt] if doubt else []
     if isinstance(result, Average) and not result.exact:
         sampled = "sampled" if result.converged else "sampled, not converged"
-        doubts.append(f"Not exact: {sampled if result.method == 'sample' else 'models may be missing'}")
+        causes = {"sample": sampled, "certified": "the lightest models are left out"}
+        doubts.append(f"Not exact: {causes.get(result.method, 'models may be missing')}")
     if table and not result.proven:
         origin = result._origin
         gap = f"gap ≤ {origin.gap:.3g}" if math.isfinite(origin.gap) else "cut short"

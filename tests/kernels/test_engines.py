@@ -113,6 +113,17 @@ def test_full_sums_and_windows(seed):
         averages.assert_same_average(fs.average(*arguments, "bic", within=within, **options, **sizes), expected, oracle)
 
 
+def test_a_certified_sum():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((40, 10))
+    y = X[:, 1:5].sum(axis=1) + rng.standard_normal(40)
+    options = {"groups": {"a": [0, 1], "b": [5, 6, 7]}, "signs": {9: 1}}  # with a sign, bounds go all the way down
+    exact = fs.average(X, y, "ebic", **options)
+    mixed = fs.average(X, y, "ebic", method="certified", tolerance=0.2, threads=1, **options)
+    assert mixed.count < exact.count
+    assert (mixed.inclusion - exact.inclusion).abs().max() <= mixed.error_bound <= 0.2
+
+
 @pytest.mark.parametrize("swept", [True, False])
 def test_the_sampler(swept, monkeypatch):
     monkeypatch.setattr(walker, "_suits_sweeps", lambda *_: swept)

@@ -55,7 +55,7 @@ def certify(target: Target, best: Models, controls: Controls, tolerance: float, 
 
     Raises TooSlow if that would take more work than the allowance, in rough seconds.
     """
-    summand, records, bounds = Summand(target, best), list[_Record](), None
+    summand, trials, bounds = Summand(target, best), list[_Trial](), None
     kept = last = Pass(summand, controls.thread_count, Plan(summand.peak - 1.0, most=1e9 * allowance / 10))
     with _timed(target, controls) as ending:
         while True:
@@ -66,11 +66,12 @@ def certify(target: Target, best: Models, controls: Controls, tolerance: float, 
                 kept, bounds = last, _bounds(last)
             if bounds is None or bounds.error <= tolerance:
                 break
-            records.append(_Record(last.plan.threshold, _log_error(last, kept), last.effort, last.seconds))
-            if (plan := _next_plan(records, tolerance, 1e9 * allowance, bounds.weight <= _SETTLED)) is None:
+            trials.append(_Trial(last.plan.threshold, _log_error(last, kept), last.effort, last.seconds))
+            if (plan := _next_plan(trials, tolerance, 1e9 * allowance, bounds.weight <= _SETTLED)) is None:
                 break
             last = Pass(summand, controls.thread_count, plan)
-    return kept.summed(False, ending.interrupted)._replace(skipped=bounds)
+    exact = bounds is not None and bounds.weight == 0
+    return kept.summed(exact, ending.interrupted)._replace(skipped=None if exact else bounds)
 
 
 @cache
@@ -107,22 +108,22 @@ def _log_error(done: Pass, summed: Pass) -> float:
     return math.log(np.maximum((1 - inclusion) * holding, inclusion * lacking).max(initial=np.finfo(float).tiny))
 
 
-class _Record(NamedTuple):
+class _Trial(NamedTuple):
     threshold: float
     log_error: float
     work: float
     seconds: float
 
 
-def _next_plan(records: list[_Record], tolerance: float, allowance: float, settled: bool) -> Plan | None:
+def _next_plan(trials: list[_Trial], tolerance: float, allowance: float, settled: bool) -> Plan | None:
     """None if the time that is left could do little better. Against a clock, every pass leaves an answer."""
-    last, slope = records[-1], 1.0
+    last, slope = trials[-1], 1.0
     left = max(last.log_error - math.log(_AIM * tolerance), 0.0)
     needed = last.work * math.exp(min(_COST * left, 100.0))
     if last.work > _TRIAL and needed > allowance:
         raise TooSlow(needed / 1e9)
-    if len(records) > 1 and (lowered := records[-2].threshold - last.threshold) > 0:
-        slope = max((records[-2].log_error - last.log_error) / lowered, _FLATTEST)
+    if len(trials) > 1 and (lowered := trials[-2].threshold - last.threshold) > 0:
+        slope = max((trials[-2].log_error - last.log_error) / lowered, _FLATTEST)
     passes = max(math.ceil(left / _STRIDE), 1)
     gain, timed = left / passes, time_left() < math.inf
     if timed and last.work > _TRIAL:

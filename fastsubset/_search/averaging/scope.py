@@ -70,6 +70,10 @@ class Sampling(NamedTuple):
     def wanted(self) -> bool | None:
         return None if self.method is None else self.method == "sample"
 
+    @property
+    def certified_error(self) -> float:
+        return self.tolerance or CERTIFIED_ERROR
+
 
 def is_listed(problem: Problem, sizes: range, sampling: Sampling, controls: Controls) -> bool:
     """Whether all the models of a family that needs the rows are better found by a search, which can also be saved."""
@@ -230,8 +234,8 @@ def _is_bounded(target: Target) -> bool:
 
 
 def _certify(projection: Projection, best: Models, controls: Controls, sampling: Sampling, allowance: float) -> Summed:
-    tolerance = sampling.tolerance or CERTIFIED_ERROR
-    return _restored(projection, certify(projection.rest, projection.dropped(best), controls, tolerance, allowance))
+    summed = certify(projection.rest, projection.dropped(best), controls, sampling.certified_error, allowance)
+    return _restored(projection, summed)
 
 
 def _certify_if_quick(projection: Projection, best: Found, sampling: Sampling, controls: Controls) -> Covered | None:
@@ -239,12 +243,12 @@ def _certify_if_quick(projection: Projection, best: Found, sampling: Sampling, c
         allowance = min(QUICK, time_left() * controls.thread_count)
         summed = _certify(projection, best.models, replace(controls, time_limit=None), sampling, allowance)
         if (converged := _is_certified(summed, sampling)) or summed.interrupted:
-            return Covered(best, False, summed, None, summed.interrupted, converged)
+            return Covered(best, summed.complete, summed, None, summed.interrupted, converged)
     return None
 
 
 def _is_certified(summed: Summed, sampling: Sampling) -> bool:
-    return summed.skipped is not None and summed.skipped.error <= (sampling.tolerance or CERTIFIED_ERROR)
+    return summed.complete if summed.skipped is None else summed.skipped.error <= sampling.certified_error
 
 
 def _restored(projection: Projection, summed: Summed) -> Summed:

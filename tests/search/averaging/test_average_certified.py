@@ -44,7 +44,8 @@ def brute_force(X, y, widths, penalty, allowed=lambda which, size, slopes: True)
 
 
 def assert_within_its_bounds(mixed, inclusion, best_weight, tolerance):
-    assert (mixed.method, mixed.exact, mixed.converged) == ("certified", False, True)
+    assert (mixed.method, mixed.converged) == ("exhaustive" if mixed.exact else "certified", True)
+    assert mixed.exact == (mixed.skipped_weight == 0)
     assert np.abs(mixed.inclusion.to_numpy() - inclusion).max() <= mixed.error_bound + 1e-9
     assert mixed.error_bound <= tolerance
     left_out = 1 - best_weight / mixed.table["weight"].iloc[0]
@@ -188,6 +189,7 @@ def test_the_default_is_certified_where_that_is_quick():
     mixed, forced = fs.average(X, y, threads=1), fs.average(X, y, include=range(22))
     assert_within_its_bounds(mixed, forced.inclusion, forced.table["weight"].iloc[0], 0.001)
     assert (len(mixed), mixed.proven, mixed.mc_error.max()) == (10, True, 0)
+    assert not mixed.exact
     assert "Not exact: every inclusion is proved to be within 0.0" in str(mixed)
     assert json.loads(mixed.to_json())["error_bound"] == mixed.error_bound
     assert pickle.loads(pickle.dumps(mixed)).error_bound == mixed.error_bound
@@ -228,7 +230,8 @@ def test_a_time_limit_leaves_the_bound_so_far(limit):
     assert mixed.sizes.sum() == pytest.approx(1)
 
 
-def test_without_a_bound_the_certified_sum_is_the_full_one():
+def test_a_certified_sum_that_skips_nothing_is_exact():
     X, y = problem(0, 12, 14)
+    assert fs.average(X[:, :5], y, method="certified").exact
     assert fs.average(X, y, method="certified", max_size=3).exact
     assert fs.average(X[:, :3], y > 0, method="certified", family="binomial").exact

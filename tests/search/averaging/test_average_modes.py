@@ -48,7 +48,7 @@ def test_two_narrow_peaks_with_no_path_between_them():
 
 def test_modes_among_so_many_undecided_terms_that_no_model_comes_twice():
     X, y = modes(1, (4, 4), 24)
-    exact, mixed = fs.average(X[:, :8], y), fs.average(X, y, tolerance=TOLERANCE)
+    exact, mixed = fs.average(X[:, :8], y), fs.average(X, y, method="sample", tolerance=TOLERANCE)
     assert exact.inclusion[[0, 4]].between(0.2, 0.8).all()
     assert mixed.converged
     assert ((mixed.inclusion[:8] - exact.inclusion).abs() <= 4 * mixed.mc_error[:8] + 0.005).all()

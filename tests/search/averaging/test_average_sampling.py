@@ -54,7 +54,8 @@ def test_one_size_with_terms_of_unequal_widths_is_still_explored():
 
 def test_a_seed_fixes_the_draws_for_any_thread_count():
     X, y, _, _ = base(2, 100, 32)
-    one, three, other = (fs.average(X, y, seed=s, threads=t, tolerance=0.01) for s, t in [(1, 1), (1, 3), (2, 1)])
+    options = {"method": "sample", "tolerance": 0.01}
+    one, three, other = (fs.average(X, y, seed=s, threads=t, **options) for s, t in [(1, 1), (1, 3), (2, 1)])
     assert one.method == "sample"
     assert one.inclusion.equals(three.inclusion)
     pd.testing.assert_frame_equal(one.coefficients, three.coefficients)
@@ -108,7 +109,7 @@ def test_a_set_whose_edge_rests_on_such_chains_has_not_converged(monkeypatch):
 def test_the_total_weight_where_no_model_is_drawn_twice():
     Q = orthogonal(np.random.default_rng(0), 5000, 45)
     y = Q[:, 44] + Q[:, :44] @ np.linspace(0, 2.0, 44) / np.sqrt(5000)
-    mixed = fs.average(Q[:, :44], y, "aic", tolerance=0.02)
+    mixed = fs.average(Q[:, :44], y, "aic", method="sample", tolerance=0.02)
     odds = np.exp(np.linspace(0, 2.0, 44) ** 2 / 2 - 1)  # with so many rows the terms are all but independent
     assert mixed.table["weight"][0] == pytest.approx(np.prod(np.maximum(odds, 1) / (1 + odds)), rel=0.3)
 
@@ -127,9 +128,9 @@ def test_a_time_limit_gives_an_inexact_answer(options, limit):
 
 
 @pytest.mark.filterwarnings("ignore:The chains")
-def test_a_sum_that_would_overrun_its_limit_gives_way_to_a_sample(monkeypatch):
+def test_a_sum_that_would_overrun_its_limit_gives_way(monkeypatch):
     monkeypatch.setattr(scope, "FULL_SUM", 2**40)
-    assert fs.average(*base(1, 100, 40)[:2], time_limit=0.5).method == "sample"
+    assert fs.average(*base(1, 100, 40)[:2], time_limit=0.5).method != "exhaustive"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
