@@ -10,13 +10,13 @@ from fastsubset._core.clock import stripes
 from fastsubset._core.errors import DataError
 from fastsubset._core.problem import Bools, Floats, Ints, Problem, Rows
 
+from .assembly import under_cap
 from .data.matrix import Matrix
 from .data.table import Table, read_table
 from .data.values import all_finite, is_from, to_series
 from .design.encoder import Encoder
 from .design.recipe import Derived, Variable, read_variable
 from .design.sample import Predictors, is_label
-from .preparation import under_cap
 from .reduce.reduction import EPS, reduce_rows, unit_columns
 
 _PER_PATTERN = 20  # numbers that are copied in the time that Python takes over a row

@@ -17,7 +17,9 @@ from fastsubset._search.run.driver import ALONE, Controls
 from .loop import is_plain, open_tasks, search_all
 from .scoring import RuleArrays, scoring_by_size, scoring_of
 
-_FEW_COLUMNS = 32  # beyond these, it pays to take many forced ones out first
+_FEW_COLUMNS = 32  # beyond these, it pays to take many forced ones out first, and the loop may take milliseconds
+_SHORT_LIMIT = 0.2  # seconds, of which those would be too large a share
+_MOST_SIZES = 100  # each has a rule, which the loop asks about every model
 
 
 class Begun(NamedTuple):
@@ -27,7 +29,8 @@ class Begun(NamedTuple):
 
 def begin_sizes(problem: Problem, sizes: range, top: int, controls: Controls) -> Begun | None:
     """For `best_by_size`. None if the driver has to search from the start."""
-    return _begin(problem, sizes, top, scoring_by_size(sizes)) if _suits(problem, top, controls) else None
+    suits = len(sizes) <= _MOST_SIZES and _suits(problem, top, controls)
+    return _begin(problem, sizes, top, scoring_by_size(sizes)) if suits else None
 
 
 def begin_rules(problem: Problem, sizes: range, top: int, rules: Sequence[Rule], controls: Controls) -> Begun | None:
@@ -44,8 +47,12 @@ def begin_rules(problem: Problem, sizes: range, top: int, rules: Sequence[Rule],
 def _suits(problem: Problem, top: int, controls: Controls) -> bool:
     if controls.executor is not None or controls.checkpoint is not None or controls.progress:
         return False
-    few = problem.columns <= _FEW_COLUMNS or not np.count_nonzero(problem.forced)
-    return is_plain(problem, top) and (few or np.diff(problem.starts)[problem.forced].sum() < FEWEST)
+    if problem.columns > _FEW_COLUMNS:
+        if controls.time_limit is not None and controls.time_limit < _SHORT_LIMIT:
+            return False
+        if np.count_nonzero(problem.forced) and np.diff(problem.starts)[problem.forced].sum() >= FEWEST:
+            return False
+    return is_plain(problem, top)
 
 
 def _begin(problem: Problem, sizes: range, top: int, scoring: RuleArrays) -> Begun | None:
