@@ -1,4 +1,7 @@
-"""Time the criteria that depend on a model's columns, and EIC: python -m benchmarks.criteria [--reach 60]."""
+"""Time the criteria that depend on a model's columns, and EIC: python -m benchmarks.criteria [--reach 60].
+
+With `--frontier`, time only the hardest searches by TIC and PRESS, and `compare` on about 40 correlated columns.
+"""
 
 import argparse
 import time
@@ -31,6 +34,15 @@ TARGETS = [
     ("half30", "eic", 2),
 ]
 REAL = ["hitters", "housing", "uscrime", "autompg", "ozone44", "datafls"]
+# A table, a criterion, and the least value known. Each should be proved within a minute.
+FRONTIER = [
+    ("ozone44", "tic", 1829.5395),
+    ("ozone44", "press", 4924.2102),
+    ("boston55", "press", 5917.9253),
+    ("diabetes64", "tic", 4754.3507),
+]
+COMPARED = [("toep", 40), *((family, seed) for family in ("toep", "lowrank", "skewed") for seed in (11, 12, 13))]
+COMPARED_REAL = ["ibktemperature", "datafls", "logit_biodeg"]
 _LEAPS_RESAMPLES = 5
 _LARGEST = 400
 
@@ -67,14 +79,37 @@ def reach(family: str, name: str, limit: float, threads: int | None) -> str:
     return last
 
 
+def time_compare(label: str, data: Data, threads: int | None) -> None:
+    start = time.perf_counter()
+    found = fs.compare(data.X, data.y, groups=data.groups, threads=threads, time_limit=60)
+    status = "proved" if found.proven else f"gap {found.gap:.3g}"
+    print(f"{label:18} compare {time.perf_counter() - start:8.3f} s  {status:10} target 5 s", flush=True)
+
+
+def frontier(folder: Path | None, threads: int | None) -> None:
+    for family, seed in COMPARED:
+        time_compare(f"{family}40, seed {seed}", generate(family, 40, seed), threads)
+    if folder is None:
+        return
+    for problem in COMPARED_REAL:
+        time_compare(problem, read(folder / f"{problem}.csv"), threads)
+    for problem, name, known in FRONTIER:
+        seconds, found = timed(read(folder / f"{problem}.csv"), name, 60, threads)
+        show(problem, name, seconds, found, f"value {found.table[name].iloc[0]:.4f}, known {known:.4f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, metavar="FOLDER", help="also time the real sets in this folder")
     parser.add_argument("--reach", type=float, metavar="SECONDS", help="also find the largest p proved in this time")
     parser.add_argument("--families", nargs="+", default=["half", "toep"], help="on which to find the reach")
+    parser.add_argument("--frontier", action="store_true", help="time only the hardest searches, and compare")
     parser.add_argument("--threads", type=int)
     args = parser.parse_args()
     compile_criteria()
+    if args.frontier:
+        frontier(args.data, args.threads)
+        return
 
     for problem, name, target in TARGETS:
         data = generate(*split_name(problem))

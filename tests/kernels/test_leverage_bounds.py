@@ -23,7 +23,7 @@ from fastsubset._search.goals.by_fit import Thresholds
 pytestmark = pytest.mark.filterwarnings("ignore::fastsubset.FastSubsetWarning")
 P, SEED = 13, int(os.environ.get("FASTSUBSET_SEED", 0))
 EVERY = np.array([np.isin(np.arange(P), held) for size in range(P + 1) for held in combinations(range(P), size)])
-TROUBLES = ["none", "leverage", "tails", "spread", "dependent", "collinear", "weights", "few rows"]
+TROUBLES = ["none", "leverage", "tails", "spread", "dependent", "collinear", "near", "weights", "few rows"]
 CRITERIA = {"tic": TIC(), "press": PRESS()}
 
 
@@ -37,8 +37,8 @@ def drawn(trouble):
         X, noise = X * rng.standard_t(3, (n, 1)), rng.standard_t(1.5, n)
     if trouble == "spread":
         noise *= np.exp(X[:, 0])
-    if trouble in ("dependent", "collinear"):
-        X[:, [3, 9]] = X[:, [0, 4]] - X[:, [1, 5]] + (trouble == "collinear") * 1e-3 * rng.standard_normal((n, 2))
+    if (apart := {"dependent": 0, "collinear": 1e-3, "near": 1e-5}.get(trouble)) is not None:
+        X[:, [3, 9]] = X[:, [0, 4]] - X[:, [1, 5]] + apart * (rng.standard_normal((n, 2)) + 0.3 * noise[:, None])
     if trouble == "weights":
         options = {"weights": rng.lognormal(0, 1, n), "frequencies": rng.integers(1, 4, n), "intercept": False}
     return X, X @ (rng.standard_normal(P) / n**0.5) + noise, options
@@ -102,7 +102,7 @@ def minorants(engine, stack, level, residuals, sizes):
 def test_no_subset_scores_under_the_bounds_of_its_node(trouble, name):
     (scores, residuals), engine = brute_force(trouble), engine_of(trouble, name)
     score, size, seen, shares = scores[name], EVERY.sum(axis=1), set(), []
-    limit = np.sort(score)[60]
+    limit = np.sort(score)[400]
     for worker, _ in steps(engine, limit, 1e-9):
         stack = worker._stack
         for level in range(stack.tally["level"][0] + 1):
@@ -133,7 +133,7 @@ def test_a_walk_meets_just_the_subsets_within_any_limit(trouble, name):
 @pytest.mark.parametrize("name", CRITERIA)
 @pytest.mark.parametrize("trouble", TROUBLES)
 def test_searches_with_constraints_and_scouts(trouble, name, monkeypatch):
-    monkeypatch.setattr(scouting, "_FIRST_DUE", 0.0)
+    monkeypatch.setattr(scouting, "_FIRST_DUE", 0)
     monkeypatch.setattr(scouting, "_STINT", 3e4)
     monkeypatch.setattr(scouting, "_FIRST_WIDTH", 5)
     (X, y, options), score, size = drawn(trouble), brute_force(trouble)[0][name], EVERY.sum(axis=1)
@@ -153,7 +153,7 @@ def test_searches_with_constraints_and_scouts(trouble, name, monkeypatch):
 
 
 def test_a_scout_finds_what_the_walk_would_come_to_last(monkeypatch):
-    monkeypatch.setattr(scouting, "_FIRST_DUE", 0.0)
+    monkeypatch.setattr(scouting, "_FIRST_DUE", 0)
     score, engine = brute_force("none")[0]["tic"], engine_of("none", "tic")
     rival, last = np.zeros((P + 1, P), bool), np.full(P + 1, np.inf)
     second = np.argsort(score)[1]

@@ -2,7 +2,6 @@
 
 import math
 
-from fastsubset._kernels.linear.opening import EPSILON, WORST_CONDITION
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import DOUBLES, dot, padded
 from fastsubset._kernels.runtime.maths import clear
@@ -17,6 +16,9 @@ from .moves import largest_gain, term_at
 from .order import FEWEST, among_dependent, first_dependent, heaviest, invert
 from .prices import renew_prices
 from .rating import add_relaxation, rate_columns
+
+_ROUNDING = 2e-15  # of the cost of a drop, for each column and each unit of their summed variance inflation
+_MOST_ERROR = 0.1  # beyond which that first-order estimate is not trusted
 
 # These steer the effort only. Gaps are in units of the residual variance.
 FEWEST_RELAXED = 8  # undecided columns
@@ -54,7 +56,8 @@ def single_costs(root: Root, node: ScoredNode, inverse: Pointer, costs: Pointer,
         variances[index] = dot(own, own, start, stride)
         costs[index] = head.curvature * dot(own, response, start, stride) ** 2 / variances[index]
         condition += variances[index]
-    return 8.0 * EPSILON * condition * free + 1e-9 if condition < WORST_CONDITION else math.inf
+    error = _ROUNDING * condition * free + 1e-9
+    return error if error < _MOST_ERROR else math.inf
 
 
 @kernel

@@ -55,7 +55,8 @@ class ScoredEngine:
         self.recipe, self.sample = recipe_of(problem, rule), sample_of(rule)
         self.first = first_node(self.problem, rule)
         widest = int(np.diff(problem.starts).max(initial=0))
-        self.work = node_work(problem) + widest * (self.sample.values.size + self.first.matrix.size)  # of one node
+        passes = widest + self.first.height  # over the rows: to take a term, and to price the others
+        self.work = node_work(problem) + passes * self.sample.values.size + widest * self.first.matrix.size  # of a node
 
     def root(self) -> Task:
         return self.linear.root()._replace(floor=-np.inf)
@@ -68,7 +69,7 @@ class ScoredEngine:
         goal.accept(models.take(np.argsort(self.problem.n * np.log(models.deviance) + 2 * models.size)[:_STARTS]))
 
     def worker(self, goal: Goal) -> Worker:
-        return ScoutedWorker(self.problem, self.sizes, partial(ScoredWorker, self))
+        return ScoutedWorker(self.problem, self.sizes, self.work, partial(ScoredWorker, self))
 
     def gaps(self, task: Task, thresholds: Thresholds) -> Floats:
         return np.maximum(thresholds.limit[task.low : task.high + 1] - task.floor, 0.0) * self._unit * self._unit

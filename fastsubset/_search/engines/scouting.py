@@ -18,7 +18,8 @@ from fastsubset._search.goals.by_fit import Thresholds
 from .engine import Task, Worker
 
 _STINT = 4e6  # the most work in one, in the kernels' rough nanoseconds
-_FIRST_DUE = 2e8  # of the main search's work
+_STINT_PER_NODE = 0.5  # or this much for each multiply-add of the dearest node, if that is more
+_FIRST_DUE = 50  # stints' worth of the main search's work
 _FIRST_WAIT = 10.0  # its work for each unit of the scout's
 _BACK_OFF = 1.02  # by which that grows after a stint that found nothing
 _LONGEST_WAIT = 100.0
@@ -33,11 +34,13 @@ class MeteredWorker(Worker, Protocol):
 class ScoutedWorker:
     """Its tasks are the main worker's. Those of the scout are never needed for a proof."""
 
-    def __init__(self, problem: Problem, sizes: range, new_worker: Callable[[], MeteredWorker]) -> None:
+    def __init__(
+        self, problem: Problem, sizes: range, node_work: float, new_worker: Callable[[], MeteredWorker]
+    ) -> None:
         self._problem, self._sizes, self._new_worker = problem, sizes, new_worker
-        self._main = new_worker()
+        self._main, self._most = new_worker(), max(_STINT, _STINT_PER_NODE * node_work)
         self._scout: MeteredWorker | None = None
-        self._due, self._wait, self._width = _FIRST_DUE, _FIRST_WAIT, _FIRST_WIDTH
+        self._due, self._wait, self._width = _FIRST_DUE * self._most, _FIRST_WAIT, _FIRST_WIDTH
         self._stint: tuple[float, float] | None = None  # the scout's effort and the rival's score when it began
         self._seed = 0
 
@@ -71,11 +74,11 @@ class ScoutedWorker:
             self._stint = scout.effort, last
             scout.load(self._around(thresholds.rival[np.argmin(thresholds.last)]))
         spent = scout.effort - self._stint[0]
-        if scout.busy and spent < _STINT:
+        if scout.busy and spent < self._most:
             return scout.advance(thresholds, seconds)
         self._width = max(self._width - 3, 1) if scout.busy else min(self._width + 1, self._problem.terms)
         self._wait = _FIRST_WAIT if last < self._stint[1] else min(self._wait * _BACK_OFF, _LONGEST_WAIT)
-        self._due, self._stint = self._main.effort + self._wait * max(spent, 0.1 * _STINT), None
+        self._due, self._stint = self._main.effort + self._wait * max(spent, 0.1 * self._most), None
         return self._main.advance(thresholds, seconds)
 
     def _around(self, model: Bools) -> Task:
