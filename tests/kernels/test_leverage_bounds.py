@@ -15,7 +15,7 @@ from fastsubset._kernels.columnwise import spectrum
 from fastsubset._kernels.columnwise.layout import ANCHOR, GRADIENT
 from fastsubset._kernels.runtime.memory import round_up
 from fastsubset._kernels.runtime.plain import run_plain
-from fastsubset._kernels.tree.layout import FREE
+from fastsubset._kernels.tree.layout import BACKWARD, FREE, UNOPENED
 from fastsubset._search.engines import scouting
 from fastsubset._search.engines.columnwise import ScoredEngine, ScoredWorker
 from fastsubset._search.goals.by_fit import Thresholds
@@ -74,60 +74,117 @@ def engine_of(trouble, name):
     return ScoredEngine(problem, sizes, CRITERIA[name].bind_columns(Setting(problem, sizes)))
 
 
-def steps(engine, limit, seconds):
+def steps(engine, limit, seconds, largest):
     """A walk under a fixed limit. After each step, the worker and the subsets that it has handed over."""
     worker, thresholds, met = ScoredWorker(engine), Thresholds.without_rivals(np.full(P + 1, limit), P), set()
-    worker.load(engine.root())
+    worker.load(engine.root()._replace(high=largest))
     while worker.busy:
         if (models := worker.advance(thresholds, seconds)) is not None:
             met.update(map(bytes, models.which))
         yield worker, met
 
 
-def minorants(engine, stack, level, residuals, sizes):
-    """What a node's minorant says of these models' scores, without its prices and with them."""
-    root, sample, head = engine.first, engine.sample, stack.heads[level]
-    matrix = stack.matrices.reshape(engine.levels, -1, root.stride)[level]
-    rows, count = matrix[head["size"] : head["bottom"]], head["vectors"]
-    basis = stack.bases[head["used"] - count * sample.length : head["used"]] if head["used"] else sample.values
-    v = residuals @ (rows[:, root.basis :][:, :count] @ basis.reshape(count, -1))[:, : residuals.shape[1]].T
-    plain = head["level"] + 2 * v @ rows[:, root.p + GRADIENT] + head["curvature"] * (v**2).sum(axis=1)
-    toll = head["toll"] * (head["moved"] + ((v - rows[:, root.p + ANCHOR]) ** 2).sum(axis=1))
-    values = np.array([plain, plain + matrix[root.height, sizes - head["size"]] - toll])
-    return engine.recipe.n * np.log(values.clip(1e-300)) + engine.recipe.offset + head["scale"]
+class Seen:
+    """One level of a worker's stack, in the terms of the manual."""
+
+    def __init__(self, engine, worker, level):
+        root, sample, stack = engine.first, engine.sample, worker._stack
+        self.recipe, self.head, self.state = engine.recipe, stack.heads[level].copy(), stack.state[level].copy()
+        head, matrix = self.head, stack.matrices.reshape(engine.levels, -1, root.stride)[level].copy()
+        rows, count, real = matrix[head["size"] : head["bottom"]], head["vectors"], sample.share > 0
+        basis = stack.bases[head["used"] - count * sample.length : head["used"]] if head["used"] else sample.values
+        vectors = matrix[:, root.basis :][:, :count] @ basis.reshape(count, -1)[:, real]
+        self.V, self.rest, self.prices = (
+            vectors[head["size"] : head["bottom"]],
+            vectors[root.height],
+            matrix[root.height, : P + 1],
+        )
+        self.gradient, self.anchor = rows[:, root.p + GRADIENT], rows[:, root.p + ANCHOR]
+        self.share, self.leverage = sample.share[real], stack.leverages.reshape(engine.levels, -1)[level, real]
+
+    def plain(self, residuals):
+        v = residuals @ self.V.T
+        return self.head["level"] + 2 * v @ self.gradient + self.head["curvature"] * (v**2).sum(axis=1)
+
+    def away(self, residuals):
+        return self.head["moved"] + ((residuals @ self.V.T - self.anchor) ** 2).sum(axis=1)
+
+    def priced(self, residuals, sizes):
+        return self.plain(residuals) + self.prices[sizes - self.head["size"]] - self.head["toll"] * self.away(residuals)
+
+    def score(self, values):
+        return self.recipe.n * np.log(values.clip(1e-300)) + self.recipe.offset + self.head["scale"]
+
+
+def within(state, score):
+    return (EVERY[:, state != FREE] == state[state != FREE]).all(axis=1) & (score < np.inf)
+
+
+def check_new_prices(node, name):
+    """Against their definition. Returns the residual at the anchor."""
+    residual, toll = node.rest + node.anchor @ node.V, node.head["toll"]
+    slope = 2 * node.share / (1 if name == "tic" else (1 - node.leverage.clip(0, 0.999)) ** 3)
+    d = slope * residual**2 * toll / (toll + slope * (node.V**2).sum(axis=0))
+    values = np.linalg.eigvalsh(node.V * d @ node.V.T)
+    steps, counted = np.diff(node.prices[: len(values) + 1]), np.minimum(values, 2.5 * values.mean())
+    assert (steps <= values + 1e-12 * values.mean()).all()
+    assert (steps >= 0.975 * counted - 0.025 * values.mean()).all()
+    return residual
+
+
+def check_view(node, workspace, limit, residuals, which):
+    """A model's drops cost no more, against its size's need, than its priced minorant is against the limit."""
+    stack, head, sizes = workspace.stack, node.head, which.sum(axis=1)
+    free, stride = stack.heads[0][["free", "stride"]].item()
+    H, beta = stack.arena[: free * stride].reshape(free, stride)[:, :free], stack.value[:free]
+    dropped, curvature = ~which[:, stack.term[:free]], head["curvature"] - head["toll"]
+    blocks = np.where(dropped[:, :, None] & dropped[:, None, :], H, np.eye(free))
+    cost = np.einsum("mi,mi->m", beta * dropped, np.linalg.solve(blocks, (beta * dropped)[:, :, None])[:, :, 0])
+    need = np.exp((limit - node.recipe.offset - head["scale"]) / node.recipe.n)
+    slack = (node.priced(residuals, sizes) - need) / curvature - (cost - workspace.scratch.need[sizes])
+    shift, rounding = (node.gradient + head["toll"] * node.anchor) / curvature, (1e-9 + 1e-13 * np.trace(H)) * need
+    assert -rounding <= slack.min() <= slack.max() <= shift @ shift + rounding
 
 
 @pytest.mark.parametrize("name", CRITERIA)
 @pytest.mark.parametrize("trouble", TROUBLES)
 def test_no_subset_scores_under_the_bounds_of_its_node(trouble, name):
     (scores, residuals), engine = brute_force(trouble), engine_of(trouble, name)
-    score, size, seen, shares = scores[name], EVERY.sum(axis=1), set(), []
-    limit = np.sort(score)[400]
-    for worker, _ in steps(engine, limit, 1e-9):
-        stack = worker._stack
-        for level in range(stack.tally["level"][0] + 1):
-            head, state = stack.heads[level], stack.state[level]
-            if head["curvature"] == 0 or head["low"] > head["high"] or head.tobytes() in seen:
-                continue
-            seen.add(head.tobytes())
-            inside = (EVERY[:, state != FREE] == state[state != FREE]).all(axis=1) & (score < np.inf)
-            plain, priced = minorants(engine, stack, level, residuals[inside], size[inside])
-            assert (np.maximum(plain, priced) <= score[inside] + 1e-7).all()
+    score, size, anchors, views, level, before = scores[name], EVERY.sum(axis=1), {}, 0, 0, None
+    limit = np.sort(score[size <= 6])[100]
+    for worker, _ in steps(engine, limit, 1e-9, 6):  # the additive bound waits until the largest size has ended
+        node, view = Seen(engine, worker, level), worker._workspace.stack.heads[0]
+        head, inside = node.head, within(node.state, score)
+        if head["curvature"] > 0 and head["low"] <= head["high"] and worker._tally["level"] >= level:
+            values = np.maximum(node.plain(residuals[inside]), node.priced(residuals[inside], size[inside]))
+            assert (node.score(values) <= score[inside] + 1e-7).all()
             alive = inside & (size >= head["low"]) & (size <= head["high"])
             assert head["floor"] <= score[alive].min(initial=np.inf) + 1e-7
-            if head["priced"] and inside.sum() > 100:
-                shares.append(np.median(priced - plain) / np.median(score[inside] - plain))
-    assert shares
-    assert trouble != "none" or np.median(shares) > 0.1  # of what the minorant leaves, the prices recover this much
+            if head["priced"] and node.prices.tobytes() not in anchors:
+                anchors[node.prices.tobytes()] = check_new_prices(node, name)
+            elif view["kind"] == BACKWARD:
+                alive = within(before, score) & (size >= head["low"]) & (size <= head["high"])
+                alive &= worker._workspace.scratch.need[size] > 0
+                check_view(node, worker._workspace, limit, residuals[alive], EVERY[alive])
+                views += head["toll"] > 0
+            if head["priced"]:
+                away = ((residuals[inside] - anchors[node.prices.tobytes()]) ** 2).sum(axis=1)
+                np.testing.assert_allclose(node.away(residuals[inside]), away, rtol=1e-6, atol=1e-10)
+        view["kind"], level = UNOPENED, worker._tally["level"]
+        before = worker._stack.state[level].copy()
+    assert anchors
+    assert views
 
 
 @pytest.mark.parametrize("name", CRITERIA)
 @pytest.mark.parametrize("trouble", TROUBLES)
 def test_a_walk_meets_just_the_subsets_within_any_limit(trouble, name):
     score, engine = brute_force(trouble)[0][name], engine_of(trouble, name)
-    for limit in np.sort(score)[[0, 1, 3, 10, 40, 200, 1000]] + 1e-6:
-        *_, (_, met) = steps(engine, limit, 1.0)
-        assert met == set(map(bytes, EVERY[score <= limit]))
+    for largest in (P, 7, 4):
+        allowed = EVERY.sum(axis=1) <= largest
+        for limit in np.sort(score[allowed])[[0, 1, 3, 10, 40, 200, 800]] + 1e-6:
+            *_, (_, met) = steps(engine, limit, 1.0, largest)
+            assert met == set(map(bytes, EVERY[allowed & (score <= limit)]))
 
 
 @pytest.mark.parametrize("name", CRITERIA)
