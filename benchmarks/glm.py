@@ -8,6 +8,8 @@ import re
 import sys
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +31,9 @@ SETS = {
         for kind in ("logit", "poisson", "probit", "cloglog", "gamma")
         for case in ("30x2000:aic", "40x2000:aic", "60x2000:bic")
     ),
-    "rows": "logit60x10000:aic logit60x100000:aic logit60x1000000:aic logit30x1000000:size",
+    "rows": "logit60x10000:aic logit60x100000:aic logit60x1000000:aic logit30x1000000:size poisson30x1000000:size",
     "tables": "logit_breast:aic logit_breast:bic logit_spectf:aic logit_spectf:bic logit_biodeg:aic logit_biodeg:bic "
-    "logit_seismic:aic logit_statG:aic",
+    "logit_seismic:aic logit_seismic:bic logit_statG:aic",
 }
 # Each kind's family and link.
 KINDS = {kind: ("binomial", kind) for kind in ("logit", "probit", "cloglog")} | {
@@ -40,6 +42,9 @@ KINDS = {kind: ("binomial", kind) for kind in ("logit", "probit", "cloglog")} | 
 _REPEATS = 3
 _PEER_CELLS = 10**6  # larger tables take longer to hand over than BranchGLM is given
 _AGREEMENT = 1e-6
+_WEIGHED_CELLS = 10**7  # from here on, the memory of a synthetic problem is measured too
+_LOADING_ROWS = 40_000  # with so many, a search needs all its kernels
+_POLL = 0.002  # seconds between looks at the memory
 
 
 def generate(kind: str, p: int, n: int, seed: int | None = None) -> Data:
@@ -56,16 +61,35 @@ def generate(kind: str, p: int, n: int, seed: int | None = None) -> Data:
     return Data(X, (rng.random(n) < (ndtr(eta / 1.7) if kind == "probit" else -np.expm1(-np.exp(eta / 2)))) * 1.0)
 
 
+def _search(data: Data, goal: str, options: dict[str, Any]) -> "fs.Result":
+    return fs.subsets(data.X, data.y, **options) if goal == "size" else fs.select(data.X, data.y, goal, **options)
+
+
 def timed(data: Data, goal: str, **options: Any) -> tuple[float, "fs.Result"]:
     """The least time of a few runs, or of one if it is long. A run without a proof is reported instead."""
     times: list[float] = []
     while len(times) < _REPEATS and sum(times) < 1:
         start = time.perf_counter()
-        found = fs.subsets(data.X, data.y, **options) if goal == "size" else fs.select(data.X, data.y, goal, **options)
+        found = _search(data, goal, options)
         times.append(time.perf_counter() - start)
         if not found.proven:
             return times[-1], found
     return min(times), found
+
+
+def memory_ratio(kind: str, p: int, n: int, seed: int | None, goal: str, options: dict[str, Any]) -> float:
+    """How far one search raises the resident memory of this process, which must be a fresh one, over the size of X."""
+    import psutil
+
+    timed(generate(kind, p, _LOADING_ROWS), "bic", **options)
+    data, process = generate(kind, p, n, seed), psutil.Process()
+    before = peak = process.memory_info().rss
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(_search, data, goal, options)
+        while not wait([future], _POLL).done:
+            peak = max(peak, process.memory_info().rss)
+    future.result()
+    return (peak - before) / data.X.nbytes
 
 
 def beside_peer(data: Data, kind: str, goal: str, seconds: float, found: "fs.Result", cap: float) -> tuple[str, bool]:
@@ -98,6 +122,7 @@ def main() -> int:
     args = parser.parse_args()
     warnings.simplefilter("ignore", fs.FastSubsetWarning)
     compile_glm()
+    timed(generate("logit", 30, _LOADING_ROWS), "bic", family="binomial")
 
     agreed = True
     names = args.cases or ["standard", "few-rows", *["tables"] * bool(args.data)]
@@ -115,6 +140,10 @@ def main() -> int:
         if args.peer and goal in ("aic", "bic") and data.X.size <= _PEER_CELLS:
             note, agree = beside_peer(data, kind, goal, seconds, found, args.peer)
             agreed &= agree
+        if shape and data.X.size >= _WEIGHED_CELLS:
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                ratio = pool.submit(memory_ratio, kind, *data.X.shape[::-1], args.seed, goal, options).result()
+            note = f"memory {ratio:.2f}x the data"
         status = "proved" if found.proven else f"gap {found.gap:.3g}"
         print(f"{name:18} {goal:4} {value:>12} {seconds:9.4f} s  {status:9} {note}", flush=True)
     return 0 if agreed else 1

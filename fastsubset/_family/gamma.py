@@ -16,6 +16,7 @@ from .rowwise import Recast, RowFamily, divergence, log_peak
 _NODES = 96  # more distinct weights than this are replaced by a quadrature, which is exact to rounding
 _SERIES = 30.0  # from here on, the series of the digamma function is exact to rounding
 _STEPS = 60
+_ROUGH, _FINE = 1e-4, 1e-7  # last steps, whose squares are the errors that they leave
 _WIDEST = 300.0  # log of a shape
 
 
@@ -86,7 +87,7 @@ class FittedShape(Likelihood):
     counts: Floats
 
     def of(self, deviance: Floats) -> Floats:
-        shape = 1 / self.dispersion(deviance)
+        shape = self._shape(deviance, _ROUGH)  # the least is flat
         return shape * deviance + self._saturated(shape)
 
     def inverse(self, value: Floats) -> Floats:
@@ -94,23 +95,30 @@ class FittedShape(Likelihood):
             fit, fall = self._stationary(shape)
             return (fit + self._saturated(shape) - value) / fall
 
-        shape = _solve(step, np.zeros(np.shape(value)))
+        normal = self.constant + self.counts @ (1 + np.log(2 * np.pi / self.weights))  # the limit at a large shape
+        shape = _solve(step, np.maximum((normal - value) / self.counts.sum(), -1.0), _FINE)
         return np.where(np.isfinite(value), self._stationary(shape)[0] / shape, value)
 
     def dispersion(self, deviance: Floats) -> Floats:
+        return 1 / self._shape(deviance, _FINE)
+
+    def own_trace(self, rows: Rows, deviances: Floats, dispersion: float) -> float:
+        """At the fit the Hessian does not link the shape with the coefficients, so their traces add."""
+        weights = rows.weights if np.ptp(rows.weights) else rows.weights[:1]
+        scores = _expected(weights / dispersion) - rows.weights * deviances / (2 * dispersion)
+        return float(2 * rows.frequencies @ scores**2 / self._stationary(np.array(1 / dispersion))[1])
+
+    def _shape(self, deviance: Floats, settled: float) -> Floats:
         def step(shape: Floats) -> Floats:
             fit, fall = self._stationary(shape)
             return (np.log(fit / shape) - logs) * fit / fall
 
+        # With equal weights, this is within 2% of what the root has over its limit at a large shape.
+        half = np.minimum(deviance / (2 * self.counts @ self.weights), 1e6)
+        excess = (3 - half + np.sqrt(9 + half * (18 + half))) / 6
         with np.errstate(divide="ignore"):
             logs = np.log(deviance)
-        return 1 / _solve(step, np.log(self.counts.sum()) - logs)
-
-    def own_trace(self, rows: Rows, deviances: Floats, dispersion: float) -> float:
-        """At the fit the Hessian does not link the shape with the coefficients, so their traces add."""
-        weights, places = np.unique(rows.weights, return_inverse=True)
-        scores = _expected(weights / dispersion)[places] - rows.weights * deviances / (2 * dispersion)
-        return float(2 * rows.frequencies @ scores**2 / self._stationary(np.array(1 / dispersion))[1])
+        return _solve(step, np.log(self.counts.sum() * excess) - logs, settled)
 
     def _saturated(self, shape: Floats) -> Floats:
         shapes = np.multiply.outer(shape, self.weights)
@@ -121,8 +129,7 @@ class FittedShape(Likelihood):
         from scipy.special import zeta
 
         shapes = np.multiply.outer(shape, self.weights)
-        x, r = np.clip(shapes, 1e-150, _SERIES), 1 / np.maximum(shapes, _SERIES)
-        fall = np.where(shapes < _SERIES, x * (x * zeta(2, x) - 1), 0.5 + r * (1 / 6 - r * r / 30))
+        fall = _in_parts(shapes, lambda x: x * (x * zeta(2, x) - 1), lambda r: 0.5 + r * (1 / 6 - r * r / 30))
         return 2 * _expected(shapes) @ self.counts, 2 * fall @ self.counts
 
 
@@ -130,16 +137,29 @@ def _expected(shapes: Floats) -> Floats:
     """The mean of half a row's deviance times its shape."""
     from scipy.special import digamma
 
-    x, r = np.clip(shapes, 1e-150, _SERIES), 1 / np.maximum(shapes, _SERIES)
-    series = 0.5 + r * (1 / 12 - r * r * (1 / 120 - r * r * (1 / 252 - r * r / 240)))
-    return np.where(shapes < _SERIES, x * (np.log(x) - digamma(x)), series)
+    def series(r: Floats) -> Floats:
+        return 0.5 + r * (1 / 12 - r * r * (1 / 120 - r * r * (1 / 252 - r * r / 240)))
+
+    return _in_parts(shapes, lambda x: x * (np.log(x) - digamma(x)), series)
 
 
-def _solve(step: Callable[[Floats], Floats], log_shape: Floats) -> Floats:
+def _in_parts(shapes: Floats, direct: Callable[[Floats], Floats], series: Callable[[Floats], Floats]) -> Floats:
+    """A function of the small shapes, and a series in the reciprocals of the large ones."""
+    values = direct(np.minimum(np.maximum(shapes, 1e-150), _SERIES))
+    if shapes.max(initial=0.0) < _SERIES:
+        return values
+    return np.where(shapes < _SERIES, values, series(1 / np.maximum(shapes, _SERIES)))
+
+
+def _solve(step: Callable[[Floats], Floats], log_shape: Floats, settled: float) -> Floats:
     """Newton's method on the log of the shape, in which both equations are nearly straight."""
-    log_shape = np.clip(log_shape, -_WIDEST, _WIDEST)
+    log_shape = _within(log_shape)
     for _ in range(_STEPS):
-        before, log_shape = log_shape, np.clip(log_shape + step(np.exp(log_shape)), -_WIDEST, _WIDEST)
-        if np.abs(log_shape - before).max(initial=0.0) < 1e-9:
+        before, log_shape = log_shape, _within(log_shape + step(np.exp(log_shape)))
+        if np.abs(log_shape - before).max(initial=0.0) < settled:
             break
     return np.exp(log_shape)
+
+
+def _within(log_shape: Floats) -> Floats:
+    return np.minimum(np.maximum(log_shape, -_WIDEST), _WIDEST)

@@ -51,6 +51,9 @@ class Logit(Link):
     def gain(self, eta: Floats) -> float:
         return 1.0
 
+    def mean(self, eta: Floats) -> Floats:
+        return np.asarray(np.exp(np.minimum(eta, 0.0)) / (1 + np.exp(-np.abs(eta))))
+
     def information(self, eta: Floats) -> Floats:
         odds = np.exp(-np.abs(eta))
         return np.asarray(odds / (1 + odds) ** 2)

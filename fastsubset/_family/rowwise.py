@@ -24,8 +24,11 @@ def log_peak(count: Floats) -> Floats:
     from scipy.special import gammaln
 
     small, large = np.minimum(count, _STIRLING), np.maximum(count, _STIRLING)
-    series = 0.5 * np.log(2 * np.pi * large) + np.polyval([1 / 1260, 0, -1 / 360, 0, 1 / 12, 0], 1 / large)
-    return np.where(count < _STIRLING, x_log_x(small) - small - gammaln(small + 1), -series)
+    direct, r = x_log_x(small) - small - gammaln(small + 1), 1 / large
+    if count.max(initial=0.0) < _STIRLING:
+        return np.asarray(direct)
+    series = 0.5 * np.log(2 * np.pi * large) + r * (1 / 12 - r * r * (1 / 360 - r * r / 1260))
+    return np.where(count < _STIRLING, direct, -series)
 
 
 def divergence(count: Floats, log_mean: Floats) -> Floats:

@@ -84,6 +84,13 @@ class ThetaProfile:
         share = np.where(np.abs(x) < _SMALL, series, (large - logs) / large**2)
         return float(2 * self.weights @ (residual**2 * share))
 
+    def value(self, alpha: float, mean: Floats) -> float:
+        """D + S at these means, to steer by."""
+        trials = 1 + alpha * self.y
+        logs = _log_ratio(alpha * (self.y - mean) / (1 + alpha * mean), trials / (1 + alpha * mean))
+        deviance = 2 * self.weights @ (self._poisson(mean) - trials * logs / alpha)
+        return float(deviance + self.saturated(np.array([alpha]))[0][0])
+
     def rounding(self, mean: Floats) -> float:
         """Of the `bounds` from these means."""
         return float(128 * np.finfo(float).eps * self.weights @ np.abs(self._poisson(mean)))

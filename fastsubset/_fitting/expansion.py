@@ -8,6 +8,7 @@ from fastsubset._core.problem import Bools, Floats
 from fastsubset._family.problem import GlmProblem
 
 from .glm import GlmFitter
+from .packing import mirrored
 
 
 def expand_deviance(problem: GlmProblem, fitter: GlmFitter, which: Bools, damping: float = 0.0) -> Floats:
@@ -33,7 +34,7 @@ def expand_deviance(problem: GlmProblem, fitter: GlmFitter, which: Bools, dampin
         score += np.einsum("ij,j", data, residual[some])
         data *= np.sqrt(weight[some])
         gram = blas.dsyrk(1.0, data.T, 1.0, gram, trans=True, overwrite_c=True)
-    gram += np.triu(gram, 1).T
+    gram = mirrored(gram)
     gram[-1] += score
     gram[:, -1] += score
     gram[-1, -1] += fit.deviance[0] / problem.total

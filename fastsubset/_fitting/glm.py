@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from fastsubset._family.risk_sets import RiskSets
 from fastsubset._family.rowwise import RowFamily
 from fastsubset._family.timeline import Timeline
 from fastsubset._kernels.glm.fit import NewtonFits, fit
-from fastsubset._kernels.glm.layout import DEVIANCE, HEAD, SEPARATED, STATUS, TRACE, UNSETTLED
+from fastsubset._kernels.glm.layout import DEVIANCE, HEAD, SEPARATED, STATUS, TRACE, UNSETTLED, Newton
 from fastsubset._kernels.glm.newton import rounding
 from fastsubset._kernels.glm.versions import entry_for
 from fastsubset._kernels.glm.workspace import new_newton
@@ -54,8 +55,13 @@ class GlmFitter(Fitter):
 
     def __init__(self, packed: Packed, total: float) -> None:
         super().__init__(packed.terms, packed.columns, total)
-        self.packed, self.newton = packed, new_newton(packed.sample, packed.sample.p)
+        self.packed = packed
         self._buffer = np.empty(_ROOM + HEAD + (min(packed.sample.p, packed.sample.n) + 2) ** 2)
+
+    @cached_property
+    def newton(self) -> Newton:
+        """Many fitters only look up records."""
+        return new_newton(self.packed.sample, self.packed.sample.p)
 
     def rank(self, which: Bools, check: bool = True) -> tuple[Models, Bools]:
         """Like `fit`, but with nothing of use in place of the deviance."""
@@ -164,8 +170,8 @@ class GlmFitter(Fitter):
 def parts_of(record: Floats) -> tuple[Ints, Floats, Floats]:
     """Which of the sample's columns a fit has, their coefficients, and the root of their covariance."""
     count = math.isqrt(len(record) - HEAD + 1) - 1
-    source, beta, root = np.split(record[HEAD:], [count, 2 * count])
-    return source.astype(np.int64), beta, root.reshape(count, count)
+    parts = record[HEAD:].reshape(count + 2, count)
+    return parts[0].astype(np.int64), parts[1], parts[2:]
 
 
 def fit_glms(problem: GlmProblem, models: Models) -> Iterator[GlmFits]:

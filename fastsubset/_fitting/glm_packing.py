@@ -30,6 +30,12 @@ class Records(dict[bytes, Floats]):
     cells = 0
     guide: FitGuide | None = None
 
+    def anew(self) -> "Records":
+        """For the same columns at another θ or scale, where the guide still gives good starts."""
+        records = Records()
+        records.guide = self.guide
+        return records
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Records, ()
 
@@ -90,7 +96,9 @@ def rescale(packed: Packed, old: GlmProblem, new: GlmProblem) -> None:
     sample = packed.sample._replace(
         weight=_padded(packed.sample.weight * (old.total / new.total), packed.sample.stride)
     )
-    new.memo["packed"] = packed._replace(sample=_with_scales(packed._replace(sample=sample), new), records=Records())
+    new.memo["packed"] = packed._replace(
+        sample=_with_scales(packed._replace(sample=sample), new), records=packed.records.anew()
+    )
 
 
 def repack(packed: Packed, problem: GlmProblem) -> Packed:
@@ -108,7 +116,7 @@ def repack(packed: Packed, problem: GlmProblem) -> Packed:
     block = [y, *(_padded(vector, stride) for vector in vectors)]
     shape = family.code, n, stride, problem.columns, bool(problem.intercept)
     sample = GlmRows._make([*shape, *[0.0] * 8, packed.sample.values, packed.sample.owner, *block, family.series, 0])
-    packed = packed._replace(sample=sample, records=Records(), family=family, sign=rows.sign)
+    packed = packed._replace(sample=sample, records=packed.records.anew(), family=family, sign=rows.sign)
     return packed._replace(sample=_with_scales(packed, problem))
 
 

@@ -35,12 +35,16 @@ def pack_columns(problem: Problem, gram: bool = False, held: Bools | None = None
     return Columns(count - 1, stride, values, height, noise, gram_of(factor) if gram else _NO_GRAM)
 
 
+def mirrored(upper: Floats) -> Floats:
+    """The symmetric matrix of the triangle that dsyrk fills in."""
+    return np.ascontiguousarray(upper + np.triu(upper, 1).T)
+
+
 def gram_of(factor: Floats) -> Floats:
     """R'R, for an upper-trapezoidal R."""
     rows, count = factor.shape
     if 0 < factor.size * count <= PANEL:
-        lower = blas.dsyrk(1.0, factor, trans=True).T
-        return np.ascontiguousarray(lower + np.tril(lower, -1).T)
+        return mirrored(blas.dsyrk(1.0, factor, trans=True))
     gram = np.empty((count, count))
     for part in panels(count, max(rows, _LEAST_ROWS) * count):  # by rows, so that fresh memory is touched gradually
         own = factor[: part.stop, part]

@@ -66,6 +66,9 @@ class ProfileFitter(GlmFitter):
     def thetas(self, which: Bools) -> Floats:
         return np.array([record[THETA] for record in self.records(which, timed=False)])
 
+    def means(self, which: Bools) -> Floats:
+        return self._fit_at(which, True, reciprocal(float(self.thetas(which[None])[0]))).mean
+
     def _profile(self, which: Bools, timed: bool) -> Floats:
         profile = profile_of(self._problem)
         peak = highest_peak(profile, partial(self._fit_at, which, timed), 0.0, timed)

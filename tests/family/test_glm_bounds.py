@@ -22,6 +22,7 @@ from fastsubset._kernels.glm_search.quadratic import model_at
 from fastsubset._kernels.glm_search.ranges import CENTRE, SPREAD, START, measure
 from fastsubset._kernels.linear.advance import node_at
 from fastsubset._kernels.runtime.compile import _OPTIONS
+from fastsubset._kernels.runtime.internals import _WholeCompiler
 from fastsubset._kernels.runtime.memory import aligned, pointers
 from fastsubset._kernels.tree.layout import FREE, IN
 from fastsubset._search.engines import glm as engine
@@ -30,6 +31,7 @@ from fastsubset._search.goals.by_fit import Thresholds
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastsubset.FastSubsetWarning")
 
+compiled = njit(pipeline_class=_WholeCompiler, **_OPTIONS)
 Parabolas = namedtuple("Parabolas", ["eta", "taken"])
 
 TERMS = 7
@@ -144,7 +146,7 @@ def test_a_census_lists_every_subset_under_the_limits_with_a_bound_under_its_fit
     assert -1e-7 < min(misses) < 1
 
 
-@njit(**_OPTIONS)
+@compiled
 def census_of(census, terms, stack, anchors, member, need, room):
     census, node, model = pointers(census), node_at(pointers(terms), pointers(stack), 0), model_at(pointers(anchors), 0)
     turn(census, node, model, pointers(member).eta)
@@ -208,12 +210,12 @@ def test_the_bound_on_tic_loses_no_subset_at_any_limit(kind, trouble, monkeypatc
     assert spared or trouble != "none"
 
 
-@njit(**_OPTIONS)
+@compiled
 def shortfall_of(sample, newton, spans, rows):
     return shortfall(pointers(sample), pointers(newton), pointers(spans), pointers(rows).eta, pointers(rows).taken)
 
 
-@njit(**_OPTIONS)
+@compiled
 def ranges_of(sample, newton, spans, width, columns, own, count, kept):
     measure(pointers(sample), pointers(newton), pointers(spans), width, columns, own, count, kept)
 
@@ -250,7 +252,7 @@ def test_a_rows_shortfall_covers_the_gap_to_its_tangent(kind):
     assert np.median(ratios) < (1.5 if kind in ("binomial", "poisson") else 6)
 
 
-@njit(**_OPTIONS)
+@compiled
 def gain_of(sample, newton, spans, census, rows, first):
     sample, rows, gains = pointers(sample), pointers(rows), pointers(census).gains
     prepare_gains(sample, pointers(spans), rows.eta, rows.taken, first, first + 8, gains)

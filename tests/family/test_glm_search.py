@@ -109,7 +109,7 @@ def test_the_guide_is_the_expansion_about_the_largest_fit(family, intercept):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_a_census_spares_nodes_of_the_sizes_that_leave_out_strong_effects(family, monkeypatch):
+def test_a_census_spares_most_nodes_of_the_sizes_that_leave_out_strong_effects(family, monkeypatch):
     rng = np.random.default_rng(2)
     X = rng.standard_normal((8000, 20)) @ np.linalg.cholesky(0.5 ** np.abs(np.subtract.outer(*[range(20)] * 2))).T
     problem = problem_of(X, respond(rng, family, X[:, ::3].sum(axis=1) * 0.2), family=family)[0]
@@ -117,7 +117,7 @@ def test_a_census_spares_nodes_of_the_sizes_that_leave_out_strong_effects(family
     monkeypatch.setattr(engine, "TACTICS", Tactics(census=0.0))
     branched, longer = run(problem, max_size=6)
     assert (counted.which == branched.which).all()
-    assert outcome.nodes < 0.75 * longer.nodes
+    assert outcome.nodes < longer.nodes / 3
 
 
 @pytest.mark.parametrize("seed", range(24))

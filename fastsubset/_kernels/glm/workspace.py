@@ -16,7 +16,7 @@ def new_newton(sample: GlmRows, most: int) -> Newton:
             *np.zeros((3, width), np.int64),
             *aligned(5 * width).reshape(5, -1),
             *aligned(4 * side * side).reshape(4, -1),
-            *(aligned(sample.stride) for _ in range(7)),
+            *aligned(7 * sample.stride).reshape(7, -1),
             aligned(side * sample.stride),
             aligned(sample.room),
             np.zeros(1, np.uint8),

@@ -39,7 +39,9 @@ def is_promising(context: Context, node: Node, model: Quadratic) -> bool:
     coverable = price * head.free * note.count < tactics.cover**2 * note.mass
     paid = head.low <= head.size + 1  # or columns can enter without lowering the limits, and the plain tree is deep
     if paid and enough - note.least < tactics.least * price and not coverable:
-        return False
+        slight = price < tactics.slight**2 * note.mass and enough - note.least > tactics.census_gap * price
+        if not (slight and is_countable(context, node, model)):
+            return False
     return blanks <= tactics.blanks * head.free and moves < tactics.reach * math.sqrt(note.mass)
 
 

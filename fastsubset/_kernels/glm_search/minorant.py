@@ -21,7 +21,7 @@ _EDGE = 0.9999  # of the way to the end of the slopes' range: nearer, rounding c
 _SAFE = 0.75  # of that way: as far as the expected range may go
 _LEAD = 0.3  # of the step to the centre: by so much it may miss
 SCREENED = 1024  # rows whose columns stay in the cache while every listed model reads them
-_SAMPLED = 32  # lanes of rows that foretell the mass
+_SAMPLED = 12  # lanes of rows that foretell the mass
 
 
 @inline

@@ -74,6 +74,8 @@ class GlmWorker(StackWorker):
         )
         if (every := self._fitter.known_largest()) is not None:
             self._workspace.anchors.latest[: sample.p + 1] = self._fitter.solve(every)[1]
+        elif (guide := engine.packed.records.guide) is not None:
+            self._workspace.anchors.latest[: sample.p + 1] = guide.start(np.ones(sample.p, np.bool_))
         self._limits: tuple[Thresholds, Limits] | None = None
         stack = self._workspace.stack
         super().__init__(stack.heads, stack.state, stack.tally)

@@ -10,7 +10,7 @@ from itertools import chain
 
 import numpy as np
 
-from fastsubset._core.problem import Bools, Floats, Models
+from fastsubset._core.problem import Floats, Models
 from fastsubset._family.problem import likelihood_of
 from fastsubset._fitting.glm import Outcomes
 from fastsubset._kernels.glm.families import is_canonical
@@ -47,14 +47,10 @@ class GlmScoredEngine(GlmEngine):
 
 
 class _ScoredWorker(GlmWorker):
-    def _search(self, thresholds: Thresholds, seconds: float) -> Bools:
-        on_deviance = likelihood_of(self._engine.problem).inverse(thresholds.limit) * (1 + _SOLVED)
-        return super()._search(
-            Thresholds(on_deviance, np.full_like(thresholds.last, np.inf), thresholds.rival), seconds
-        )
-
     def _limits_of(self, thresholds: Thresholds) -> Limits:
-        limits, share = super()._limits_of(thresholds), thresholds.limit / self._engine.problem.total
+        on_deviance = likelihood_of(self._engine.problem).inverse(thresholds.limit) * (1 + _SOLVED)
+        limits = super()._limits_of(Thresholds(on_deviance, np.full_like(thresholds.last, np.inf), thresholds.rival))
+        share = on_deviance / self._engine.problem.total
         return limits._replace(length=np.where(share > 1, np.sqrt(share.clip(1, UNLIMITED**2)), limits.length))
 
     def _wanted(self, models: Models, fits: Outcomes, thresholds: Thresholds) -> Models:

@@ -23,7 +23,7 @@ _ROUNDS = 8
 _FORETOLD = 0.5  # an error in the deviance at which a quadratic model is not worth making again
 _DAMPING = 1e-4
 _SEARCHED_STEPS = 5.0  # Newton steps that a search of the quadratic model may take as long as,
-_LEAST_BUDGET = 3e6  # if that is more nanoseconds than this
+_LEAST_BUDGET = 3e6  # if that is more nanoseconds than this, or if the climb has skipped sizes
 
 
 class _Scout(GlmFitter):
@@ -61,8 +61,10 @@ def warm_start(problem: GlmProblem, packed: Packed, sizes: range, goal: Goal) ->
             break
         centre = scout.best
         yield
-    if (budget := _SEARCHED_STEPS * packed.step_work) > _LEAST_BUDGET and problem.columns**3 < SHORT:
-        yield from _search_expansion(problem, gram, scout, sizes, goal, budget)
+    budget = _SEARCHED_STEPS * packed.step_work
+    skipped = packed.terms.grouped and np.isinf(goal.thresholds.limit[sizes[0] + 1 : sizes[-1]]).any()
+    if (budget > _LEAST_BUDGET or skipped) and problem.columns**3 < SHORT:
+        yield from _search_expansion(problem, gram, scout, sizes, goal, max(budget, _LEAST_BUDGET))
 
 
 def _search_expansion(

@@ -7,6 +7,7 @@ corner plus the corner's height, so one search at that θ, with thresholds lower
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from .glm import GlmEngine
 from .profile_worker import ProfileWorker
 
 # These change the work and never the answer.
-SLACK = 0.1  # in -2 log L: a stretch is searched whole if its bound is this close,
+SLACK = 0.3  # in -2 log L: a stretch is searched whole if its bound is this close,
 LENIENCE = 0.8  # plus this share of what the good models lose by having its θ
 _GUIDES = 2  # that are fitted at each corner
 _ROUNDS = 4  # of the warm start
@@ -47,26 +48,22 @@ class ProfileEngine(GlmEngine):
 
     def warm_start(self, goal: Goal, spare: float = 0.0) -> Iterator[None]:
         """At the θ of a good model, until that stays about the same."""
-        fitter, problem, typical = self.fitter(), self.problem, profile_of(self.problem).typical
+        fitter, problem, profile = self.fitter(), self.problem, profile_of(self.problem)
         with suppress(OutOfTime):
-            theta = math.inf
+            theta, judge = math.inf, copy(goal)  # rough fits are compared with each other, not with exact ones
             for _ in range(_ROUNDS):
-                by_size = BestBySize(problem, self.sizes, 1)
-                yield from self.at(theta).warm_start(by_size)
-                models = by_size.models()
+                nearby = _Nearby(problem, self.sizes, judge, profile.saturated(np.array([1 / theta]))[0][0])
+                yield from self.at(theta).warm_start(nearby)
+                models = nearby.models()
                 if not len(models.size):
                     break
                 best = models.which[[np.argmin(models.deviance + math.log(problem.n) * models.size)]]
                 goal.accept(fitter.valid(best))
                 before, theta = theta, float(fitter.thetas(best)[0])
-                if abs(math.log1p(typical / theta) - math.log1p(typical / before)) < _MOVED:
+                if abs(math.log1p(profile.typical / theta) - math.log1p(profile.typical / before)) < _MOVED:
                     break
             if len(models.size):
                 yield from self._offer(models, theta, fitter, goal)
-            if len(models.size) and goal.top > 1:
-                nearby = _Nearby(problem, self.sizes, goal, profile_of(problem).saturated(np.array([1 / theta]))[0][0])
-                yield from self.at(theta).warm_start(nearby)
-                yield from self._offer(nearby.models(), theta, fitter, goal)
             self._choose_guides(goal.models(), fitter)
 
     def _offer(self, models: Models, theta: float, fitter: ProfileFitter, goal: Goal) -> Iterator[None]:
@@ -94,8 +91,17 @@ class ProfileEngine(GlmEngine):
         typical = profile_of(self.problem).typical
         distance = np.abs(np.log1p(typical / self.thetas) - math.log1p(typical / corner.theta))
         guides = self.guides.take(np.lexsort((distance, away))[:_GUIDES])
-        loss = (self._deviance_at(corner.theta, guides.which) - guides.deviance).min()
+        means, profile = [self._means(which.tobytes()) for which in guides.which], profile_of(self.problem)
+        loss = (np.array([profile.value(1 / corner.theta, mean) for mean in means]) - guides.deviance).min()
         return bool(corner.slack > SLACK + LENIENCE * max(loss, 0.0))
+
+    def _means(self, key: bytes) -> Floats:
+        """A guide's, at its own θ. They hardly move with θ."""
+        kept = self.problem.memo.get("means", {})
+        if key not in kept:
+            latest = dict(list(kept.items())[-_GUIDES:])
+            self.problem.memo["means"] = kept = latest | {key: self.fitter().means(np.frombuffer(key, np.bool_))}
+        return np.asarray(kept[key])
 
     def _deviance_at(self, theta: float, which: Bools) -> Floats:
         problem = self.problem
