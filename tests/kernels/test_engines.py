@@ -58,6 +58,14 @@ def test_criteria_that_look_at_the_columns(name, rules):
     assert_matches(found, sorted(oracle.capped(), key=value)[:2], rtol=1e-8)
 
 
+@pytest.mark.parametrize("name", ["tic", "press"])
+def test_columns_enough_for_the_prices_of_leverage(name):
+    X, y = heavy(3, 25, 12)
+    oracle = Oracle(X, y := y - X @ np.linalg.lstsq(X, y)[0] * 0.7)
+    expected = sorted(oracle.capped(max_size=3), key=getattr(Definitions(oracle), name))[:2]
+    assert_matches(fs.select(X, y, name, top=2, max_size=3), expected, rtol=1e-8)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_formulas_and_factors(seed):
     arguments, options, sizes, oracle = draw(seed)
