@@ -1,1 +1,1 @@
-"""Fit the branching network and the constants that steer the search. docs/fitting.md has the commands."""
+"""Fit the branching network and the constants that steer the search. docs/contributing.md has the commands."""

@@ -1,7 +1,8 @@
-"""Fit the numbers that steer the least-squares search, from seeds and counted work. docs/fitting.md explains."""
+"""Fit the numbers that steer the least-squares search, from seeds and counted work. docs/contributing.md explains."""
 
 import argparse
 import logging
+import textwrap
 import warnings
 from functools import partial
 from itertools import islice
@@ -25,7 +26,7 @@ import numpy as np
 _UNITS = """
 {}
 """
-NETWORK = np.array([line.split() for line in _UNITS.strip().splitlines()], np.float32)
+NETWORK = np.array([unit.split() for unit in _UNITS.split(";")], np.float32)
 '''
 _GIVE_UP = 3.0  # times a problem's work under the present constants
 
@@ -36,8 +37,8 @@ def fit_network(args: argparse.Namespace) -> None:
 
 
 def install(args: argparse.Namespace) -> None:
-    rows = (" ".join(f"{weight:.3f}" for weight in row) for row in np.loadtxt(args.weights))
-    Path(network.__file__).write_text(_SOURCE.format("\n".join(rows)))
+    rows = (textwrap.fill(" ".join(f"{weight:.3f}" for weight in row), 100) for row in np.loadtxt(args.weights))
+    Path(network.__file__).write_text(_SOURCE.format(";\n".join(rows)))
 
 
 def compare(args: argparse.Namespace) -> None:

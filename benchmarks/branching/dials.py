@@ -5,17 +5,18 @@ from pathlib import Path
 from types import ModuleType
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.core.imputils import lower_constant
 
-from fastsubset._kernels.linear import backward, bound, branching, relax
+from fastsubset._kernels.linear import backward, branching, circuits, guess, opening, pairs, relax, sweep
 from fastsubset._kernels.runtime.compile import _OPTIONS
+from fastsubset._kernels.runtime.internals import compile_outer
 from fastsubset._kernels.tree import layout
 from fastsubset._search.engines import linear
 
 Values = dict[str, float]
 
-MODULES = backward, bound, branching, relax
+MODULES = backward, branching, circuits, guess, opening, pairs, relax, sweep
 _CONSTANT = re.compile(r"^([A-Z_]+)( = )([\d.]+)(?=  #|$)", re.MULTILINE)
 _BEND = re.compile(r"^    (bend)(: float = )([\d.]+)", re.MULTILINE)
 
@@ -59,6 +60,16 @@ def present() -> Values:
     return {name: getattr(module, name) for name, module in _homes().items()} | {"bend": linear.STRATEGY.bend}
 
 
+class _NoShelf:
+    """Code with dials holds addresses, so it cannot be cached."""
+
+    def load(self, signature: str) -> None:
+        pass
+
+    def save(self, signature: str, code: bytes) -> None:
+        pass
+
+
 class Dials:
     """Make this before any search: a kernel that has been compiled keeps its constants."""
 
@@ -67,7 +78,7 @@ class Dials:
         for name, module in _homes().items():
             self._dials[name] = dial(getattr(module, name))
             setattr(module, name, self._dials[name])
-        linear.advance = njit(**_OPTIONS)(linear.advance.py_func)  # not cached, since it holds addresses
+        linear.advance = compile_outer(linear.advance.py_func, _OPTIONS, _NoShelf(), lambda step: step)
 
     def set(self, values: Values) -> None:
         for name, number in self._dials.items():

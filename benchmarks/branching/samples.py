@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from fastsubset._kernels.linear.advance import advance
+from fastsubset._kernels.linear.guess import SPARE
 from fastsubset._kernels.linear.rating import TRAITS
 from fastsubset._kernels.runtime.lanes import SINGLES
 from fastsubset._kernels.tree.layout import FREE, IN, OUT, PLANES
@@ -38,7 +39,7 @@ class _Stepper:
         workspace, limits = self.worker._workspace, limits_of(goal.thresholds, engine.problem.total)
         self._arguments = engine.terms, engine.columns, limits, workspace, self.worker._strategy
         self.stack, self.tally = workspace.stack, workspace.stack.tally[0]
-        self.traits, self.ratings = workspace.relaxation.traits, workspace.relaxation.spare
+        self.traits, self.ratings = workspace.relaxation.traits, workspace.relaxation.lines[SPARE * self.stack.width :]
         self._root = engine.root()
 
     def step(self, work: float) -> None:

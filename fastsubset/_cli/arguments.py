@@ -89,7 +89,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     if args.average and (args.ridge or args.compare):
         parser.error("an average is a mode of its own, so leave out --ridge and --compare")
     if not args.average and (args.seed is not None or args.tolerance is not None):
-        parser.error("--seed and --tolerance steer a sampled average, so pass --average too")
+        parser.error("--seed and --tolerance steer an average, so pass --average too")
     if args.criterion and args.ridge:
         parser.error("ridge models have no criteria, so pass either --ridge or --criterion")
     if args.compare and args.ridge:
@@ -139,11 +139,18 @@ def _add_goal(parser: ArgumentParser) -> None:
 
 
 def _add_average(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("averaging", "Here --method is exhaustive or sample, and --top is 10.").add_argument
+    add = parser.add_argument_group(
+        "averaging", "Here --method is exhaustive, certified or sample, and --top is 10."
+    ).add_argument
     add("--average", action="store_true", help="weigh all the models by one criterion, and average them")
     add("--within", metavar="SET", help="average a set: a largest delta such as 2, 95%%, occam or strict")
     add("--seed", type=int, metavar="N", help="of the draws, if the models are sampled (default: 0)")
-    add("--tolerance", type=float, metavar="ERROR", help="sample to this error in each inclusion (default: 0.0025)")
+    add(
+        "--tolerance",
+        type=float,
+        metavar="ERROR",
+        help="the error allowed in each inclusion (default: 0.001 certified, 0.0025 sampled)",
+    )
 
 
 def _add_model(parser: ArgumentParser) -> None:

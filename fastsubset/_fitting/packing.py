@@ -32,7 +32,7 @@ def pack_columns(problem: Problem, gram: bool = False, held: Bools | None = None
         below, some = height[part.stop - 1], part if wanted is None else part.start + np.flatnonzero(wanted[part])
         values.reshape(count, stride)[some, :below] = factor[:below, some].T
     noise = np.append(problem.noise, np.finfo(float).eps)
-    return Columns(count - 1, stride, values, height, noise, gram_of(factor) if gram else _NO_GRAM)
+    return Columns(count - 1, stride, values, height, noise, gram_of(factor) if gram else _NO_GRAM, False, _NO_GRAM)
 
 
 def mirrored(upper: Floats) -> Floats:

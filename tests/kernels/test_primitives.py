@@ -10,10 +10,11 @@ from numba import njit
 
 from fastsubset._kernels.runtime.compile import _OPTIONS
 from fastsubset._kernels.runtime.lanes import (
+    across,
     below,
-    cascade,
     copy_lanes,
     dot,
+    either,
     larger,
     load,
     magnitude,
@@ -23,6 +24,9 @@ from fastsubset._kernels.runtime.lanes import (
     store,
     subtract,
     total,
+    widened,
+    with_sign,
+    woven,
     zeros,
 )
 from fastsubset._kernels.runtime.maths import clear, exp, log
@@ -71,20 +75,24 @@ def test_arithmetic_on_lanes(dtype, call):
     np.testing.assert_array_equal(out, expected)
 
 
-def substituted(arrays, width):
+def in_pairs(arrays, width):
     a, b, out = pointers(arrays)
-    store(out, 0, cascade(load(a, 0), load(a, width), b, width + 3))
-    return total(load(a, 1))
+    x, y = load(a, 0), load(b, 0)
+    for row, lanes in enumerate((across(x), woven(x, y), with_sign(x, y), either(x, y, 2.0), either(x, 3.0, y))):
+        store(out, row * width, lanes)
+    return total(load(b, 1))
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_cascade_and_total(dtype, call):
-    width, rng = 64 // np.dtype(dtype).itemsize, np.random.default_rng(1)
-    a, matrix = rng.random(2 * width).astype(dtype), rng.uniform(-0.5, 0.5, (width, width + 3)).astype(dtype)
-    summed = call(substituted, Arrays(a, matrix, out := np.zeros(width, dtype)), width)
-    system = np.eye(width) + a[width:, None] * np.tril(matrix[:, :width].T, -1).astype(float)
-    np.testing.assert_allclose(out, np.linalg.solve(system, a[:width]), atol=20 * np.finfo(dtype).eps)
-    assert summed == pytest.approx(math.fsum(a[1 : width + 1]), rel=4 * float(np.finfo(dtype).eps), abs=0)
+def test_pairs_choices_and_total(dtype, call):
+    width = 64 // np.dtype(dtype).itemsize
+    a, b = np.random.default_rng(1).standard_normal((2, width + 1)).astype(dtype)
+    a[:4], lane = SPECIAL, np.arange(width)
+    summed = call(in_pairs, Arrays(a, b, out := np.zeros((5, width), dtype)), width)
+    x, y = a[:width], b[:width]
+    expected = x[lane ^ 1], np.where(lane % 2, y, x), abs(x) * np.sign(y), np.where(x > 0, y, 2), np.where(x > 0, 3, y)
+    np.testing.assert_array_equal(out, expected)
+    assert summed == pytest.approx(math.fsum(b[1:]), abs=20 * float(np.finfo(dtype).eps))
 
 
 def on_rows(arrays, start, stop):
@@ -129,11 +137,13 @@ def in_singles(arrays):
     store(out, 0, load(a, 0))
     store(out, 8, load(a, 8))
     store(out, 16, rough_log(load(out, 0)))
+    store(a, 16, widened(out, 3))
 
 
 def test_doubles_as_singles_and_their_rough_log(call):
     a = np.append(2.0 ** np.arange(-30, 50, 10), np.logspace(-7.3, 9.1, 8))
-    call(in_singles, Arrays(a, a, out := np.zeros(32, np.float32)))
+    call(in_singles, Arrays(both := np.append(a, np.zeros(8)), a, out := np.zeros(32, np.float32)))
+    np.testing.assert_array_equal(both[16:], out[3:11])
     np.testing.assert_array_equal(out[:16], a.astype(np.float32))
     power = np.floor(np.log2(a))
     np.testing.assert_allclose(out[16:], power + a / 2**power - 1, atol=2e-5)

@@ -80,7 +80,7 @@ def count(columns):
 
 
 def columns(terms=3, numbers=8):
-    return Columns(terms, 8, np.zeros(numbers), *np.zeros((3, 1)))
+    return Columns(terms, 8, np.zeros(numbers), *np.zeros((3, 1)), False, np.zeros(1))
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The search against brute force, with each of its strategies forced on and off."""
 
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,7 @@ MODES = {
     "one band": (1, [(linear, "STRATEGY", Strategy(finish=0.0, bend=1e9))]),
     "narrow bands": (1, [(linear, "STRATEGY", Strategy(finish=0.0, bend=-1.0))]),
     "full arena": (1, [COLD, (workspace, "ARENA", 0), (workspace, "SPARE_HITS", 8)]),
+    "from the inverse": (1, [COLD, (linear, "INVERTED", 1), (workspace, "ARENA", 0)]),
     "2 threads": (2, [COLD, *SPLIT]),
     "8 threads": (8, [*SPLIT, (linear, "STRATEGY", Strategy(finish=0.0))]),
 }
@@ -115,6 +117,38 @@ def test_near_collinearity(threads):
     for seed in range(8):
         X, y, expected = collinear_case(seed)
         assert_matches(fs.subsets(X, y, threads=threads), expected, rtol=1e-6)
+
+
+@cache
+def indicator_case(seed):
+    """An indicator for every level of some factors, of which the last may be nested in the first."""
+    rng = np.random.default_rng(seed)
+    X, y = tangled(seed, 60, 2)
+    first = np.arange(60) % 4
+    codes = [first, rng.permutation(60) % 3, rng.permutation(60) % 3 if seed % 2 else np.minimum(first, 2)]
+    indicators = np.hstack([np.eye(code.max() + 1)[code] for code in codes])
+    y = y + y.std() * indicators @ (rng.standard_normal(10) * rng.integers(0, 2, 10))
+    X, top = rng.permutation(np.hstack([X, indicators]), axis=1), 1 + 2 * (seed % 3 == 0)
+    exclusive = [[0, 5]] * (seed == 4)
+    oracle = Oracle(X, y, exclusive=exclusive)
+    return X, y, {"top": top, "exclusive": exclusive}, oracle.subsets(top), oracle.select("aic", top)
+
+
+def test_an_indicator_for_every_level(threads):
+    for seed in range(6):
+        X, y, options, by_size, by_aic = indicator_case(seed)
+        assert_matches(fs.subsets(X, y, threads=threads, **options), by_size, rtol=1e-7)
+        assert_matches(fs.select(X, y, "aic", threads=threads, **options), by_aic, rtol=1e-7)
+
+
+def test_the_best_of_every_indicator_is_the_best_over_all_reference_levels():
+    rng = np.random.default_rng(0)
+    X = np.hstack([np.eye(6)[rng.permutation(300) % 6] for _ in range(3)] + [tangled(0, 300, 12)[0]])
+    y = X[:, [1, 2, 9, 20]].sum(axis=1) + 2 * rng.standard_normal(300)
+    ways = product(range(6), range(6, 12), range(12, 18))
+    least = min(fs.select(np.delete(X, way, axis=1), y, "bic").table["bic"].iloc[0] for way in ways)
+    found = fs.select(X, y, "bic", threads=1)
+    assert found.table["bic"].iloc[0] == pytest.approx(least, rel=1e-12)
 
 
 @pytest.mark.parametrize("p", [63, 64, 65, 200])

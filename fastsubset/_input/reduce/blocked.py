@@ -96,15 +96,38 @@ def inverse_diagonal(root: Floats) -> Floats:
         inverse = lapack.dtrtri(root)[0]
         return np.asarray(np.einsum("ij,ij->i", inverse, inverse))
     diagonal = np.zeros(len(root))
-    for first in range(0, len(root), TILE):  # these columns of R's inverse, from the bottom up
+    for columns in _inverse_columns(root):
+        diagonal[: len(columns)] += np.einsum("ij,ij->i", columns, columns)
+    return diagonal
+
+
+def invert_gram(root: Floats, inverse: Floats) -> None:
+    """Write the inverse of R'R over zeros."""
+    if len(root) ** 3 <= PANEL:
+        upper = lapack.dpotri(root)[0]
+        np.add(upper, upper.T, out=inverse)
+        np.fill_diagonal(inverse, upper.diagonal())
+        return
+    for columns in _inverse_columns(root):
+        for start in range(0, len(columns), TILE):
+            check()
+            stop = min(start + TILE, len(columns))
+            inverse[start:stop, :stop] += blas.dgemm(1.0, columns[:stop].T, columns[start:stop].T, trans_a=True).T
+    for start in range(TILE, len(root), TILE):
+        check()
+        inverse[:start, start : start + TILE] = inverse[start : start + TILE, :start].T
+
+
+def _inverse_columns(root: Floats) -> Iterator[Floats]:
+    """Those of R's inverse, a tile at a time, without the zeros below."""
+    for first in range(0, len(root), TILE):
         stop = min(first + TILE, len(root))
         columns = np.eye(stop, stop - first, -first)
         for start in range(first, -1, -TILE):
             check()
             own, below = slice(start, min(start + TILE, stop)), slice(start + TILE, stop)
             columns[own] = blas.dtrsm(1.0, root[own, own], columns[own] - root[own, below] @ columns[below])
-        diagonal[:stop] += np.einsum("ij,ij->i", columns, columns)
-    return diagonal
+        yield columns
 
 
 def divided(matrix: Floats, divisors: Floats) -> Floats:

@@ -7,12 +7,12 @@ import math
 from typing import Any, NamedTuple
 
 from fastsubset._kernels.linear.advance import Workspace, advance
-from fastsubset._kernels.linear.warm import Climb, climb_towards
+from fastsubset._kernels.linear.warm import Climb, beyond, climb_towards
 from fastsubset._kernels.runtime.compile import entry, kernel, linked
 from fastsubset._kernels.runtime.lanes import dot
 from fastsubset._kernels.runtime.memory import Pointer, at, copy, halted, pointers
 from fastsubset._kernels.tree.fit import Fits, fit
-from fastsubset._kernels.tree.layout import IN, OUT, Columns, Limits, Reflections, Strategy, Terms
+from fastsubset._kernels.tree.layout import IN, Columns, Limits, Reflections, Strategy, Terms
 from fastsubset._kernels.tree.qr import SUSPECT, SUSPECT_LENGTH
 
 from .podium import Podium, Scales, enter, is_clear, score_of, set_limits
@@ -22,7 +22,6 @@ WAITING, SETTLED, LEFT, PAUSED = range(4)
 LEAST_PIVOT = 1e-5  # of the factor, the response's included
 _FEW_TERMS = 3  # with no more than these, a warm start costs more than it saves
 _ONE_WAY = 40  # with no more than these, so does its way back down
-_STRETCH = 4  # sizes that are climbed before asking whether larger ones can matter, at first
 _SLICE = 2e4  # nanoseconds of search before the limits are set again, at first
 
 _advance, _climb_towards, _fit = linked(advance), linked(climb_towards), linked(fit)
@@ -117,33 +116,21 @@ def _favourite(climb: Climb, scales: Scales, rule: int) -> tuple[int, float]:
 
 
 @kernel
-def _may_gain(climb: Climb, scales: Scales, size: int, shortest: float) -> bool:
-    """Whether a model of about this size could beat some rule's best, given the residual of all the columns."""
-    for rule in range(scales.rules - 1, -1, -1):
-        if score_of(scales, rule, min(size, scales.sizes - 1), shortest) <= _favourite(climb, scales, rule)[1]:
-            return True
-    return False
-
-
-@kernel
 def _suggest(terms: Terms, columns: Columns, climb_: Climb, scales: Scales, every: bool, which: Pointer) -> int:
     """Climb, and list the model that each rule likes best, or that of `every` size. Returns how many there are."""
     climb, side, size, count = pointers(climb_), columns.p + 1, 0, 0
-    for row in range(side):
-        copy(at(climb.matrix, row * climb.stride), at(columns.gram, row * side), side)
-        climb.swept[row] = 0
-    for term in range(terms.p):
-        climb.state[term] = OUT
     for known in range(scales.sizes):
         climb.best_rss[known] = math.inf
-    # Going somewhat past the largest size that matters lets the way down find models that the way up missed.
-    target, summit = 0, min(2 * climb.largest + 4, columns.p)
-    shortest = abs(columns.values[columns.p * (columns.stride + 1)])
-    while target < summit and (every or _may_gain(climb, scales, size - size // 5, shortest)):
-        target = min(target + _STRETCH + target // 4, summit)
+    target, summit, foot = 0, min(2 * climb.largest + 4, columns.p), 0
+    while target < summit:
+        target, largest, foot = summit if every else min(beyond(target), summit), 0, 0 if every else summit
         size = _climb_towards(terms, climb_, size, target, side, 0) if size < target else size
+        for rule in range(0 if every else scales.rules):
+            favourite = _favourite(climb, scales, rule)[0]
+            largest, foot = max(largest, favourite), min(foot, 2 * favourite - beyond(favourite))
+        summit = min(summit, summit if beyond(largest) > target else target)
     if terms.p > _ONE_WAY:
-        _climb_towards(terms, climb_, size, 0, side, 0)
+        _climb_towards(terms, climb_, size, max(foot, 0), side, 0)
     wanted = climb.swept
     for size in range(scales.sizes):
         wanted[size] = every

@@ -8,7 +8,8 @@ import math
 from typing import NamedTuple
 
 from fastsubset._kernels.linear.advance import node_at
-from fastsubset._kernels.linear.bound import A, plane, prepare, start_guess
+from fastsubset._kernels.linear.bound import prepare
+from fastsubset._kernels.linear.guess import A, plane, start_guess
 from fastsubset._kernels.linear.relax import relax
 from fastsubset._kernels.linear.update import decouple_terms
 from fastsubset._kernels.runtime.compile import kernel
@@ -103,7 +104,7 @@ def relax_priced(
     if terms.grouped:
         decouple_terms(view, scratch, True)
     prepare(view, scratch, additive.relaxation, terms.grouped)
-    relax(terms, view, additive.untied, scratch, additive.relaxation, True)
+    relax(terms, view, additive.untied, scratch, additive.relaxation, True, False)
     head.low, head.high, value = view.head.low, view.head.high, need
     if head.low > head.high or halted(node.halt):
         return False

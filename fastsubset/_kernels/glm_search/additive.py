@@ -70,7 +70,7 @@ def _rehearse(context: Context, node: Node, model: Quadratic, price: float) -> t
     head.high = min(head.high, model.note.rank - 1)
     if head.price == 0.0 and head.rss >= scratch.need[head.high]:
         head.price = price
-    gap = relax(terms, node, limits, scratch, context.relaxation, True)
+    gap = relax(terms, node, limits, scratch, context.relaxation, True, False)
     ended = head.low > head.high
     head.low, head.high, head.floor, head.base, head.slope = before
     end_sizes(terms, node, limits, scratch, True)

@@ -2,8 +2,11 @@
 
 import math
 
-from fastsubset._kernels.linear.bound import A, add_smallest, is_majorant, plane, start_guess, sweep
+from fastsubset._kernels.linear.bound import add_smallest
+from fastsubset._kernels.linear.guess import A, plane, start_guess
+from fastsubset._kernels.linear.majorant import is_majorant
 from fastsubset._kernels.linear.relax import CAUTION, MORE_CAUTION
+from fastsubset._kernels.linear.sweep import sweep
 from fastsubset._kernels.linear.update import pool
 from fastsubset._kernels.runtime.compile import kernel
 from fastsubset._kernels.runtime.lanes import SINGLES, copy_lanes, dot, padded, subtract
@@ -57,9 +60,9 @@ def keep_guess(context: Context, node: Node, model: Quadratic) -> None:
 @kernel
 def find_majorant(node: Node, relaxation: Relaxation) -> bool:
     for attempt in range(1, _ATTEMPTS + 1):
-        if is_majorant(node, relaxation):
+        if is_majorant(node, relaxation, False):
             return True
-        sweep(node, relaxation, CAUTION + MORE_CAUTION * attempt * attempt)
+        sweep(node, relaxation, CAUTION + MORE_CAUTION * attempt * attempt, True)
     return False
 
 

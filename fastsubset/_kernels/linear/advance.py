@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fastsubset._kernels.runtime.compile import entry, expanded, kernel
-from fastsubset._kernels.runtime.lanes import DOUBLES, SINGLES, copy_lanes, padded
+from fastsubset._kernels.runtime.lanes import DOUBLES, SINGLES, copy_lanes, load, padded, store
 from fastsubset._kernels.runtime.memory import at, copy, halted, pointers
 from fastsubset._kernels.tree.layout import (
     AGAIN,
@@ -30,8 +30,8 @@ from fastsubset._kernels.tree.layout import (
 from fastsubset._kernels.tree.states import decide
 
 from .backward import visit_backward
-from .bound import start_guess
 from .forward import turn_forward, visit_forward
+from .guess import plane, start_guess
 from .opening import open_node
 from .update import settle
 
@@ -81,10 +81,12 @@ def divide(terms: Terms, stack: Stack, node: Node, choice: int) -> None:
     copy(child.state, node.state, terms.p)
     if child.head.kind != UNOPENED:
         copy(child.term, node.term, head.free)
-        copy(child.value, node.value, head.free)
-        copy(child.growth, node.growth, head.free)
-        for row in range(PLANES if child.head.kind == BACKWARD else 1):
-            copy(at(child.guess, row * stack.width), at(node.guess, row * stack.width), padded(head.free, SINGLES))
+        for start in range(0, head.free, DOUBLES):
+            store(child.value, start, load(node.value, start))
+            store(child.growth, start, load(node.growth, start))
+        for start in range(0, head.free, SINGLES):
+            for row in range(PLANES if child.head.kind == BACKWARD else 1):
+                store(plane(child, row), start, load(plane(node, row), start))
         for row in range(head.free if head.kind != UNOPENED else 0):
             if halted(node.halt):
                 break
@@ -115,7 +117,7 @@ def advance(
         head, choice = node.head, DEAD
         if head.low <= head.high:
             if head.kind != UNOPENED:
-                settle(node, scratch)
+                settle(terms, node, scratch)
             if head.kind == BACKWARD:
                 choice = visit_backward(terms, node, limits, hits, scratch, relaxation, strategy)
             elif head.kind == FORWARD:

@@ -31,9 +31,10 @@ from fastsubset._kernels.tree.states import (
 
 from .bound import add_smallest, ascending, prepare
 from .branching import finish_cost, is_bent
+from .circuits import next_blank
 from .forward import NONE
 from .rating import branching_term
-from .relax import relax
+from .relax import DECIDED, relax
 from .update import decouple_terms, pool
 
 # `python -m benchmarks.branching constants` fits these.
@@ -43,13 +44,19 @@ FINISH_PER_GAP = 0.1  # and more, for each free column and unit of gap
 
 
 @kernel
+def _single_costs(terms: Terms, node: Node, scratch: Scratch) -> None:
+    for index in range(node.head.free):
+        scratch.cost[index] = node.value[index] ** 2 / node.matrix[index * (node.head.stride + 1)]
+    if terms.grouped:
+        pool(node, scratch, scratch.cost)
+
+
+@kernel
 def _order_statistic(terms: Terms, node: Node, limits: Limits, hits: Hits, scratch: Scratch) -> None:
     """Deal with the two largest sizes. Bound the others: t drops cost at least the t-th smallest single drop."""
     head, cost, top = node.head, scratch.cost, node.head.size + node.head.free
-    for index in range(head.free):
-        cost[index] = node.value[index] ** 2 / node.matrix[index * (head.stride + 1)]
-    if terms.grouped:
-        pool(node, scratch, cost)
+    _single_costs(terms, node, scratch)
+    node.tally.work += 2.0 * head.free
     if head.high >= top - 1:
         offer(terms, node, limits, hits, top, head.rss, IN, (NONE, NONE, NONE))
         for index in range(head.free if head.low < top else 0):
@@ -57,6 +64,9 @@ def _order_statistic(terms: Terms, node: Node, limits: Limits, hits: Hits, scrat
             if rss < scratch.need[top - 1] and (not terms.grouped or scratch.widths[term] == 1):
                 offer(terms, node, limits, hits, top - 1, rss, IN, (term, NONE, NONE))
         head.high = top - 2
+    if head.price > 0.0:
+        return
+    node.tally.work += head.free * (2.0 + 0.07 * head.free)
     ascending(cost, head.free, scratch.second, scratch.third)
     for size in range(head.low, head.high + 1):
         scratch.bound[size] = max(scratch.bound[size], head.rss + scratch.third[top - size - 1])
@@ -101,6 +111,7 @@ def visit_backward(
 ) -> int:
     head, plain_terms = node.head, not terms.grouped and not is_constrained(terms)
     head.floor = max(head.floor, max(math.sqrt(head.rss * (1.0 - head.slack)) - head.blur, 0.0) ** 2)
+    head.high = min(head.high, head.size + head.free - head.nullity)
     start_sizes(node, limits, scratch)
     if head.low > head.high:
         return DEAD
@@ -120,15 +131,17 @@ def visit_backward(
         return FINISH
 
     coupling = prepare(node, scratch, relaxation, terms.grouped)
-    if coupling < 1.0:
+    if coupling < 1.0 and not head.nullity:
         return _visit_orthogonal(terms, node, limits, scratch, relaxation, coupling)
     if only_ties:
         return earliest_term(node)
-    gap = relax(terms, node, limits, scratch, relaxation, strategy.proofs)
+    gap = relax(terms, node, limits, scratch, relaxation, strategy.proofs, strategy.proofs)
     if head.low > head.high or halted(node.halt):
         return DEAD
-    if is_bent(node, scratch, strategy.bend):
+    if gap == DECIDED:
+        return AGAIN
+    if not head.nullity and is_bent(node, scratch, strategy.bend):
         return SPLIT
     if finish_cost(node) < strategy.finish * (FINISH_AFTER + FINISH_PER_GAP * gap * head.free):
         return FINISH
-    return branching_term(node, relaxation, gap)
+    return next_blank(node) if head.nullity else branching_term(node, relaxation, gap)

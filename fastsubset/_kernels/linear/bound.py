@@ -1,213 +1,90 @@
 """The additive lower bound on what dropping columns costs.
 
 With H the inverse Gram matrix of the free columns and β their coefficients, dropping the set D raises the RSS by
-max (2u'β − u'Hu) over u supported on D. For any diagonal W ⪰ H and any vector a, put z = β − Ha + Wa. Then
+max (2u'β − u'Hu) over u supported on D. Take any vector a, and any W ⪰ H that is diagonal but for an entry between each
+column and its mate. With z = β − Ha + Wa,
 
-    cost(D) ≥ Σ_all a_j (β_j − z_j) + Σ_{j in D} z_j² / w_j,
+    2u'β − u'Hu = a'(β − z) + (2u'z − u'Wu) + (u − a)'(W − H)(u − a).
 
-so t drops cost at least the constant plus the t smallest terms. The best W and a give the optimal perspective
-relaxation, a semidefinite program. `sweep` approaches it in single precision with a rank-3 dual factor V, one closed
-form per column. None of that needs to be right: `is_majorant` proves W ⪰ H by a Cholesky factorisation, and
-`raise_bounds` evaluates the inequality in double precision. A poor sweep costs time, never the winner.
-
-The sweeps work on the correlation form of H, in units where keeping a column costs 1.
+The middle part is a sum over pairs, and the last is not negative. The best W and a solve a semidefinite program, which
+sweep.py approaches. None of that needs to be right: majorant.py proves W ⪰ H, and the bound is evaluated here in double
+precision. A poor sweep costs time, never the winner.
 """
 
 import math
+from typing import Any
 
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import (
     DOUBLES,
     SINGLES,
+    across,
     below,
-    cascade,
-    larger,
+    combine,
+    either,
     load,
+    magnitude,
     padded,
     root,
     smaller,
     store,
     total,
+    widened,
+    woven,
     zeros,
 )
 from fastsubset._kernels.runtime.memory import Pointer, at, halted
-from fastsubset._kernels.tree.layout import Node, Relaxation, Scratch
+from fastsubset._kernels.tree.layout import IN, OUT, Node, Relaxation, Scratch, Terms
+from fastsubset._kernels.tree.states import decide
 
+from .guess import IF_DROPPED, IF_KEPT, JOINED, JOINT, LINK, MIXED, SPREAD, TARGET, A, line, plane
 from .update import pool
 
-# The rows of Node.guess: a, the three columns of V, and what the rest of a column's term adds to its pull and tangle.
-A, V1, V2, V3, OTHER_PULL, OTHER_TANGLE = range(6)
-
-# `python -m benchmarks.branching constants` fits these.
-FIRST_V = 0.25  # the scale of V before any sweep
-STEP = 0.8  # damps the update of a
-CASCADE = 0.45  # how much of an earlier column's step the later ones in the same lanes allow for
-LEAST_TANGLE = 0.006  # keeps every weight above 1
-KICK = 0.009  # keeps V from collapsing to a lower rank, which it could not leave
-
-
-@inline
-def plane(node: Node, index: int) -> Pointer:
-    return at(node.guess, index * node.width)
-
-
-@kernel
-def start_guess(node: Node, relaxation: Relaxation) -> None:
-    for index in range(node.head.free):
-        plane(node, A)[index] = plane(node, OTHER_PULL)[index] = plane(node, OTHER_TANGLE)[index] = 0.0
-        for row in range(3):
-            plane(node, V1 + row)[index] = FIRST_V * relaxation.seeds[row * node.width + index]
+_A, _Z, _WEIGHT, _JOINT = range(4)  # the rows of Scratch.pairs: a, z and W, in the units of the node's matrix
 
 
 @kernel
 def prepare(node: Node, scratch: Scratch, relaxation: Relaxation, grouped: bool) -> float:
     """Set up the correlation form. Returns a bound on the norm of its off-diagonal part, if that is tiny; else 1."""
     free, stride, scale, coupling = node.head.free, node.head.stride, scratch.first, relaxation.coupling
-    width = padded(free, SINGLES)
+    width, links = padded(free, SINGLES), line(node, relaxation, LINK)
+    store(scale, width - SINGLES, zeros(scale))
+    store(scale, width - DOUBLES, zeros(scale))
     for index in range(free):
-        scale[index] = 1.0 / math.sqrt(node.matrix[index * (stride + 1)])
-        relaxation.target[index] = node.value[index] * scale[index]
-        relaxation.share[index] = 1.0 / scratch.widths[node.term[index]] if grouped else 1.0
-    for index in range(free, width):
-        scale[index] = relaxation.target[index] = relaxation.share[index] = plane(node, A)[index] = 0.0
-    for index in range(padded(free, 4)):
-        row, target, own = at(node.matrix, min(index, free - 1) * stride), at(coupling, index * width), scale[index]
-        for start in range(0, width, DOUBLES):
-            store(target, start, load(row, start) * load(scale, start) * own)
-        target[index] = 0.0
-    node.tally.work += 200.0 + 0.04 * free * width
-    squares = zeros(coupling)
-    for index in range(free):
+        scale[index] = node.matrix[index * (stride + 1)]
+    for start in range(0, width, DOUBLES):
+        square = load(scale, start)
+        store(scale, start, either(square, 1.0 / root(square), 0.0))
+        store(line(node, relaxation, TARGET), start, either(square, load(node.value, start) / root(square), 0.0))
+        store(relaxation.share, start, below(0.0, square))
+        store(links, start, zeros(scale))
+    for index in range(free if grouped else 0):
+        relaxation.share[index] = 1.0 / scratch.widths[node.term[index]]
+    for start in range(0, width, SINGLES):
+        low, high = load(scale, start), load(scale, start + DOUBLES)
+        for index in range(0 if halted(node.halt) else free):
+            row, target = at(node.matrix, index * stride + start), at(coupling, index * width + start)
+            store(target, 0, load(row, 0) * (low * scale[index]))
+            store(target, DOUBLES, load(row, DOUBLES) * (high * scale[index]))
+        for index in range(free, padded(free, 4)):  # the proof takes four rows at a time
+            store(coupling, index * width + start, zeros(coupling))
+        store(line(node, relaxation, IF_KEPT), start, zeros(coupling))
+        store(line(node, relaxation, IF_DROPPED), start, zeros(coupling))
+    squares = 0.0
+    for one in range(0, free, 2):
+        here = at(coupling, one * (width + 1))
+        here[0] = here[width + 1] = 0.0
+        if plane(node, JOINED)[one] > 0.0:
+            links[one] = links[one + 1] = here[1]
+            squares += 2.0 * here[1] * here[1]
+            here[1] = here[width] = 0.0
+    for index in range(free if squares < 1e-6 else 0):
         for start in range(index * width, (index + 1) * width, SINGLES):
-            squares += load(coupling, start) * load(coupling, start)
-        if total(squares) > 1e-6:
-            return 1.0
-    return 1.001 * math.sqrt(total(squares))
-
-
-@kernel
-def sweep(node: Node, relaxation: Relaxation, caution: float) -> tuple[float, float]:
-    """Improve a and V, and take W from V as if the coupling were `caution` times stronger.
-
-    Returns how many columns the relaxation drops, and how undecided it is about them.
-    """
-    free, coupling, seeds = node.head.free, relaxation.coupling, relaxation.seeds
-    width, unit = padded(free, SINGLES), 1.0 / math.sqrt(node.head.price)
-    a, v1, v2, v3 = plane(node, A), plane(node, V1), plane(node, V2), plane(node, V3)
-    drops = doubts = zeros(a)
-    for start in range(0, width, SINGLES):
-        r = load(relaxation.target, start) * unit
-        g1 = g2 = g3 = zeros(a)
-        for index in range(free):
-            row = load(coupling, index * width + start)
-            r -= row * a[index]
-            g1 += row * v1[index]
-            g2 += row * v2[index]
-            g3 += row * v3[index]
-        r = larger(smaller(r, 1e3), -1e3)
-        share, pull, tangle = load(relaxation.share, start), r * r, (g1 * g1 + g2 * g2 + g3 * g3) * (caution * caution)
-        store(relaxation.pull, start, pull)
-        store(relaxation.tangle, start, tangle)
-        pull = larger((pull + load(plane(node, OTHER_PULL), start)) * share, 1e-6)
-        tangle = smaller((tangle + load(plane(node, OTHER_TANGLE), start)) * share, 1e6) + LEAST_TANGLE
-        # With q² the weight and s² the pull, the column is at its optimum where (q − s)(s − 1/q) = tangle.
-        size = root(pull)
-        spread = root(((size - 1.0) * (size - 1.0) + tangle) * ((size + 1.0) * (size + 1.0) + tangle))
-        ratio = 2.0 / (pull + 1.0 + tangle + spread)  # 1 / (q s)
-        inverse = pull * ratio * ratio
-        excess = below(0.0, share) / (1.0 - inverse)
-        dropped = (1.0 - pull * ratio) * excess
-        gain, turn = dropped * ratio, inverse * excess * caution
-        store(v1, start, g1 * turn + KICK * load(seeds, start))
-        store(v2, start, g2 * turn + KICK * load(seeds, node.width + start))
-        store(v3, start, g3 * turn + KICK * load(seeds, 2 * node.width + start))
-        step = (gain * r - load(a, start)) * STEP
-        store(a, start, load(a, start) + cascade(step, gain * CASCADE, at(coupling, start * (width + 1)), width))
-        store(relaxation.weight, start, 1.0 / inverse)
-        store(relaxation.dropped, start, dropped)
-        drops += dropped
-        doubts += dropped * (1.0 - dropped)
-    node.tally.work += width * (5.0 + 0.06 * free)
-    return total(drops), total(doubts)
-
-
-@kernel
-def share_within_terms(node: Node, scratch: Scratch, own: Pointer, others: Pointer) -> None:
-    """Tell each column the sum of `own` over the other columns of its term."""
-    for index in range(node.head.free):
-        scratch.second[index] = own[index]
-    pool(node, scratch, scratch.second)
-    for index in range(node.head.free):
-        others[index] = max(scratch.second[index] - own[index], 0.0)
-
-
-@kernel
-def estimate(node: Node, scratch: Scratch, relaxation: Relaxation, grouped: bool) -> tuple[float, float]:
-    """The least RSS + price * (columns kept): what a and W would prove now, and what they are heading for."""
-    head, coupling, a, cost = node.head, relaxation.coupling, plane(node, A), relaxation.spare
-    width, unit = padded(head.free, SINGLES), 1.0 / math.sqrt(head.price)
-    proved = hoped = zeros(a)
-    for start in range(0, width, SINGLES):
-        target, own = load(relaxation.target, start) * unit, load(a, start)
-        even, odd = target - own, zeros(a)
-        for index in range(0, head.free, 2):
-            even -= load(coupling, index * width + start) * a[index]
-            odd -= load(coupling, (index + 1) * width + start) * a[index + 1]
-        residual, weight = even + odd, load(relaxation.weight, start)
-        z, dropped = residual + weight * own, larger(load(relaxation.dropped, start), 1e-9)
-        store(cost, start, z * z / weight)
-        proved += own * (target - z)
-        kept = below(0.0, load(relaxation.share, start)) * (1.0 - dropped)
-        hoped += own * (target + residual) + kept * (1.0 - weight * own * own / dropped)
-    if grouped:
-        share_within_terms(node, scratch, relaxation.pull, plane(node, OTHER_PULL))
-        share_within_terms(node, scratch, relaxation.tangle, plane(node, OTHER_TANGLE))
-        share_within_terms(node, scratch, cost, scratch.third)
-        for index in range(head.free):
-            cost[index] = (cost[index] + scratch.third[index]) * relaxation.share[index]
-    for start in range(0, width, SINGLES):
-        proved += smaller(load(cost, start), 1.0)
-    return head.rss + head.price * total(proved), head.rss + head.price * total(hoped)
-
-
-@kernel
-def is_majorant(node: Node, relaxation: Relaxation) -> bool:
-    """Whether W − H is positive definite, with room for the rounding of a single-precision Cholesky factor."""
-    free, coupling, triangle = node.head.free, relaxation.coupling, relaxation.triangle
-    width, discount = padded(free, SINGLES), 1.0 - min(6e-8 * (free + 4) ** 2, 0.1)
-    node.tally.work += free * (12.0 + 0.005 * free * free)
-    for top in range(0, free, 4):  # four rows at a time share each load of the rows above
-        if halted(node.halt):
-            return False
-        first = top & -SINGLES
-        for start in range(first, width, SINGLES):
-            here = top * width + start
-            s0, s1 = load(coupling, here), load(coupling, here + width)
-            s2, s3 = load(coupling, here + 2 * width), load(coupling, here + 3 * width)
-            for above in range(top):
-                row = at(triangle, above * width)
-                lanes = load(row, start)
-                s0 += lanes * row[top]
-                s1 += lanes * row[top + 1]
-                s2 += lanes * row[top + 2]
-                s3 += lanes * row[top + 3]
-            store(triangle, here, s0)
-            store(triangle, here + width, s1)
-            store(triangle, here + 2 * width, s2)
-            store(triangle, here + 3 * width, s3)
-        for index in range(top, min(top + 4, free)):  # the triangle holds the factor with its signs reversed
-            row = at(triangle, index * width)
-            pivot = (relaxation.weight[index] - 1.0) * discount - row[index]
-            if not pivot > 0.0:
-                return False
-            scale = 1.0 / math.sqrt(pivot)
-            for start in range(first, width, SINGLES):
-                store(row, start, load(row, start) * scale)
-            for later in range(index + 1, top + 4):
-                target, factor = at(triangle, later * width), row[later]
-                for start in range(first, width, SINGLES):
-                    store(target, start, load(target, start) + load(row, start) * factor)
-    return True
+            squares += total(load(coupling, start) * load(coupling, start))
+        if squares > 1e-6:
+            break
+    node.tally.work += 80.0 + free * (1.5 + 0.045 * width)
+    return 1.001 * math.sqrt(squares) if squares < 1e-6 else 1.0
 
 
 @kernel
@@ -233,34 +110,108 @@ def add_smallest(node: Node, scratch: Scratch, bound: float) -> None:
     for size in range(top - 1, node.head.low - 1, -1):
         bound += scratch.third[top - size - 1]
         scratch.bound[size] = max(bound, scratch.bound[size])
+    node.tally.work += node.head.free * (2.0 + 0.07 * node.head.free)
+
+
+@inline
+def _patterns(z: Any, weight: Any, joint: Any) -> tuple[Any, Any]:
+    """What dropping each column costs alone, and with its mate."""
+    ratio = z / weight
+    alone, rest = z * ratio, across(z) - joint * ratio
+    return alone, alone + rest * rest / (across(weight) - joint * joint / weight)
+
+
+@inline
+def _row(node: Node, scratch: Scratch, index: int) -> Pointer:
+    return at(scratch.pairs, index * node.width)
 
 
 @kernel
-def raise_bounds(node: Node, scratch: Scratch, relaxation: Relaxation, grouped: bool) -> None:
-    """Raise the bound of each size by the inequality above, and the line that the node's descendants inherit."""
-    head, scale, a, cost = node.head, scratch.first, scratch.second, scratch.cost
-    free, unit = head.free, math.sqrt(head.price)
-    for index in range(free):
-        a[index] = plane(node, A)[index] * unit * scale[index]
+def raise_bounds(node: Node, scratch: Scratch, relaxation: Relaxation, grouped: bool, sort: bool) -> float:
+    """After `is_majorant`: raise the bound of each size, and the line that the node's descendants inherit.
+
+    Returns the bound on RSS + price * (columns kept).
+    """
+    head, scale, cost, a, joints = (
+        node.head,
+        scratch.first,
+        scratch.cost,
+        _row(node, scratch, _A),
+        _row(node, scratch, _JOINT),
+    )
+    free, unit, stride, sums = head.free, math.sqrt(head.price), head.stride, zeros(a)
     for start in range(0, free, DOUBLES):
-        residual = load(node.value, start)
-        for index in range(free):
-            residual -= load(node.matrix, index * head.stride + start) * a[index]
-        store(cost, start, residual)
-    bound = head.rss - 1e-9 * head.price * free  # covers the rounding of these sums
-    for index in range(free):
-        weight = relaxation.weight[index] / (scale[index] * scale[index])
-        z = cost[index] + weight * a[index]
-        cost[index] = z * z / weight * relaxation.share[index]
-        bound += a[index] * (node.value[index] - z)
+        store(a, start, widened(plane(node, A), start) * unit * load(scale, start))
+    for one in range(0, free, 2):
+        joints[one] = joints[one + 1] = node.matrix[one * (stride + 1) + 1]
+    for start in range(0, free, DOUBLES):
+        product = combine(a, 1, at(node.matrix, start), stride, 0, free)
+        own, live, linked = load(a, start), load(scale, start), magnitude(widened(line(node, relaxation, LINK), start))
+        weight = either(live, widened(relaxation.weight, start) / (live * live), 1.0)
+        joint = widened(line(node, relaxation, JOINT), start) / (live * across(live))
+        joint = either(linked, load(joints, start) + woven(joint, across(joint)), 0.0)
+        shift = either(live, weight * own + joint * across(own) - product, 0.0)
+        z = either(live, load(node.value, start) + shift, 0.0)
+        sums -= own * shift
+        alone, together = _patterns(z, weight, joint)
+        least = smaller(smaller(alone, across(alone)), 0.5 * together)  # so that the first of two drops is the cheaper
+        shared = alone * widened(relaxation.share, start)
+        store(cost, start, either(linked, woven(least, across(together - least)), shared))
+        store(_row(node, scratch, _Z), start, z)
+        store(_row(node, scratch, _WEIGHT), start, weight)
+        store(joints, start, joint)
     if grouped:
         pool(node, scratch, cost)
-    base = bound + head.price * head.size - head.slack - 2.0 * head.blur
-    for index in range(free):
-        base += min(cost[index], head.price)
-    middle = 0.5 * (head.low + head.high)
+    bound, sums = head.rss + total(sums) - 1e-9 * head.price * free, zeros(a)  # that covers the rounding of the sums
+    for start in range(0, free, DOUBLES):
+        sums += smaller(load(cost, start), head.price)
+    priced, middle = bound + total(sums), 0.5 * (head.low + head.high)
+    base = priced + head.price * head.size - head.slack - 2.0 * head.blur
     if base - head.price * middle > head.base - head.slope * middle:
         head.floor = max(head.floor, head.base - head.slope * head.high)
         head.base, head.slope = base, head.price
-    add_smallest(node, scratch, bound)
-    node.tally.work += 100.0 + 0.15 * free * free
+    for size in range(head.low, head.high + 1):
+        scratch.bound[size] = max(scratch.bound[size], priced - head.price * (size - head.size))
+    if sort:
+        add_smallest(node, scratch, bound)
+    node.tally.work += 80.0 + free * (2.5 + 0.04 * free)
+    return priced
+
+
+@kernel
+def fix_terms(terms: Terms, node: Node, scratch: Scratch, relaxation: Relaxation, gap: float) -> bool:
+    """After `raise_bounds`: decide each column whose other choice would raise the bound by more than `gap` prices.
+
+    For any pair, (u − a)'(W − H)(u − a) is at least the same form over that pair alone, in the inverse of its block of
+    (W − H)⁻¹. True if any was, or if no choice is left and the node has ended.
+    """
+    free, price, decided = node.head.free, node.head.price, False
+    if_kept, if_dropped = line(node, relaxation, IF_KEPT), line(node, relaxation, IF_DROPPED)
+    for start in range(0, free, DOUBLES):
+        a, live, joint = (
+            load(_row(node, scratch, _A), start),
+            load(scratch.first, start),
+            load(_row(node, scratch, _JOINT), start),
+        )
+        spread = widened(line(node, relaxation, SPREAD), start) * 1.002  # for the rounding of both
+        mixed = either(magnitude(joint), widened(line(node, relaxation, MIXED), start), 0.0)
+        mixed, single = woven(mixed, across(mixed)), below(0.75, widened(relaxation.share, start))
+        room = either(
+            live, 1.0 / ((spread - either(magnitude(joint), mixed * mixed / across(spread), 0.0)) * live * live), 0.0
+        )
+        shared = either(magnitude(joint), (0.0 - mixed) * room * live / across(spread * live), 0.0)
+        moved, weight = room * a + shared * across(a), load(_row(node, scratch, _WEIGHT), start)
+        alone, together = _patterns(load(_row(node, scratch, _Z), start) - moved, weight - room, joint - shared)
+        gain = a * moved - smaller(load(scratch.cost, start), price)
+        kept = either(magnitude(joint), across(gain) + smaller(across(alone), price), 0.0) + price
+        dropped = either(magnitude(joint), across(gain) + smaller(alone + price, together), alone)
+        store(if_kept, start, either(single, (gain + kept) / price, 0.0))
+        store(if_dropped, start, either(single, (gain + dropped) / price, 0.0))
+    node.tally.work += 40.0 + 2.5 * free
+    for index in range(free):
+        keep, drop = if_dropped[index] > gap + 1e-5, if_kept[index] > gap + 1e-5
+        if keep or drop:
+            if (keep and drop) or not decide(terms, node.state, node.term[index], IN if keep else OUT):
+                node.head.high = -1
+            decided = True
+    return decided

@@ -6,6 +6,7 @@ The choice changes the size of the tree, and never the answer. `benchmarks.branc
 from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import (
     SINGLES,
+    across,
     larger,
     load,
     magnitude,
@@ -19,9 +20,10 @@ from fastsubset._kernels.runtime.lanes import (
 from fastsubset._kernels.runtime.memory import Pointer, at
 from fastsubset._kernels.tree.layout import Node, Relaxation
 
-from .bound import OTHER_PULL, OTHER_TANGLE, plane
+from . import guess
+from .guess import OTHER_PULL, OTHER_TANGLE, line, plane
 
-TRAITS = 14  # of a column; in Relaxation.traits, each group of lanes has this many lines
+TRAITS = 19  # of a column; in Relaxation.traits, each group of lanes has this many lines
 UNITS = 12  # each is a row of Relaxation.network: a weight for each trait, a bias, and the weight of its output
 
 
@@ -32,10 +34,10 @@ def _put_log(traits: Pointer, line: int, lanes: object) -> None:
 
 @kernel
 def _describe(node: Node, relaxation: Relaxation, gap: float) -> None:
-    head, doubts, width = node.head, relaxation.spare, padded(node.head.free, SINGLES)
+    head, doubts, width = node.head, line(node, relaxation, guess.SPARE), padded(node.head.free, SINGLES)
     all_doubts = zeros(doubts)
     for start in range(0, width, SINGLES):
-        dropped = load(relaxation.dropped, start)
+        dropped = load(line(node, relaxation, guess.DROPPED), start)
         store(doubts, start, dropped * (1.0 - dropped))
         all_doubts += load(doubts, start)
     for start in range(0, width, SINGLES):
@@ -45,10 +47,15 @@ def _describe(node: Node, relaxation: Relaxation, gap: float) -> None:
             square = coupling * coupling
             closest = larger(square, closest)
             to_doubtful += square * doubts[index]
-            to_dropped += square * relaxation.dropped[index]
+            to_dropped += square * line(node, relaxation, guess.DROPPED)[index]
         share, weight = larger(load(relaxation.share, start), 1e-3), load(relaxation.weight, start)
-        dropped, target = load(relaxation.dropped, start), load(relaxation.target, start)
-        pull = (load(relaxation.pull, start) + load(plane(node, OTHER_PULL), start)) * share
+        dropped, target = (
+            load(line(node, relaxation, guess.DROPPED), start),
+            load(line(node, relaxation, guess.TARGET), start),
+        )
+        link = load(line(node, relaxation, guess.LINK), start)
+        alone = load(plane(node, guess.HEARD), start) - link * across(load(plane(node, guess.A), start))
+        pull = (alone * alone + load(plane(node, OTHER_PULL), start)) * share
         tangle = (load(relaxation.tangle, start) + load(plane(node, OTHER_TANGLE), start)) * share
         keeping = dropped * (1.0 - root(pull / weight)) + tangle / (weight - 1.0)  # about what that adds to the bound
         traits = at(relaxation.traits, start * TRAITS)
@@ -66,11 +73,20 @@ def _describe(node: Node, relaxation: Relaxation, gap: float) -> None:
         _put_log(traits, 11, float(head.high - head.size))
         _put_log(traits, 12, float(head.free))
         _put_log(traits, 13, total(all_doubts) + 0.1)
+        _put_log(traits, 14, 1.001 - link * link)
+        store(traits, 15 * SINGLES, 4.0 * load(line(node, relaxation, guess.TWIST), start))
+        _put_log(traits, 16, link * link * across(load(doubts, start)) + 1e-3)
+        kept, left = (
+            load(line(node, relaxation, guess.IF_KEPT), start),
+            load(line(node, relaxation, guess.IF_DROPPED), start),
+        )
+        _put_log(traits, 17, larger(kept, 0.0) / max(gap, 0.03) + 0.01)
+        _put_log(traits, 18, larger(left, 0.0) / max(gap, 0.03) + 0.01)
 
 
 @kernel
 def branching_term(node: Node, relaxation: Relaxation, gap: float) -> int:
-    free, ratings, best = node.head.free, relaxation.spare, 0
+    free, ratings, best = node.head.free, line(node, relaxation, guess.SPARE), 0
     _describe(node, relaxation, gap)
     for start in range(0, free, SINGLES):
         traits, rating = at(relaxation.traits, start * TRAITS), zeros(ratings)

@@ -16,7 +16,7 @@ from fastsubset._kernels.runtime.memory import Pointer, at, halted
 from fastsubset._kernels.tree.layout import AGAIN, DEAD, OUT, SPLIT, Limits, Node, Scratch, Terms
 from fastsubset._kernels.tree.states import decide, narrow
 
-from .bound import A, plane
+from .guess import A, plane
 
 PASSES = 200
 PRICE_RATE = 0.3

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from fastsubset._core.clock import halt_flag, stripes
+from fastsubset._core.clock import halt_flag
 from fastsubset._core.problem import Floats, States
 from fastsubset._kernels.runtime.lanes import SINGLES
 from fastsubset._kernels.runtime.memory import aligned, round_up
@@ -23,6 +23,8 @@ from fastsubset._kernels.tree.layout import (
 )
 
 from .advance import Workspace
+from .guess import LINES
+from .majorant import ONE_AT
 from .network import NETWORK
 from .rating import TRAITS
 from .warm import Climb
@@ -59,11 +61,12 @@ def new_workspace(terms: Terms, columns: Columns, largest: int, factor: Reflecti
         _UNSET,
     )
     hits = Hits(width + SPARE_HITS, np.zeros((width + SPARE_HITS, terms.p), np.uint8))
-    scratch = Scratch._make([*_rows(7, width), aligned(8 * width), np.zeros(width, np.int64)])
+    scratch = Scratch._make([*_rows(7, width), aligned(8 * width), *np.zeros((2, width), np.int64)])
     side = min(width, round_up(columns.stride, SINGLES))  # a node with an inverse has no more columns than rows
-    squares = aligned(2 * side * (side + 1), np.float32).reshape(2, -1)
+    squares = aligned(2 * side * (side + 16), np.float32).reshape(2, -1)
     traits = aligned(TRAITS * width, np.float32)
-    relaxation = Relaxation._make([*squares, *_rows(7, width, np.float32), _seeds(width), traits, NETWORK])
+    lines, unit = aligned(LINES * width + SINGLES, np.float32), np.eye(1, 3 * SINGLES, ONE_AT, np.float32)[0]
+    relaxation = Relaxation._make([*squares, *_rows(4, width, np.float32), lines, unit, _seeds(width), traits, NETWORK])
     return Workspace(stack, hits, scratch, relaxation, factor)
 
 
@@ -77,14 +80,12 @@ def haltable(workspace: Workspace) -> Workspace:
 
 def new_climb(terms: Terms, gram: Floats, given: States, largest: int) -> Climb:
     side, stride = len(gram), round_up(len(gram))
-    matrix = aligned(side * stride)
-    for part in stripes(side, side):
-        matrix.reshape(side, stride)[part, :side] = gram[part]
-    swept, state = np.zeros(side, np.uint8), np.zeros(terms.p, np.uint8)
-    gain, row, diagonal = _rows(3, stride)
+    swept, members, state = np.zeros(side, np.uint8), np.zeros(side, np.int64), np.zeros(terms.p, np.uint8)
+    diagonal, loose, gain, row = _rows(4, stride)
     shape = largest + 1, terms.p
     best = np.full(largest + 1, np.inf), np.zeros(shape, np.uint8), np.zeros(shape)
-    return Climb(side - 1, stride, matrix, swept, given, state, gain, row, diagonal, largest, *best, _UNSET)
+    model = np.ascontiguousarray(gram), aligned(side * stride), diagonal, swept, members, loose
+    return Climb(side - 1, stride, *model, given, state, gain, row, largest, *best, _UNSET)
 
 
 def _rows(count: int, length: int, dtype: type = np.float64) -> Floats:

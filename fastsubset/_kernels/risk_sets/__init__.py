@@ -1,4 +1,4 @@
-"""The partial likelihood, in place of the kernels that read a sum over rows. See docs/risk-sets.md."""
+"""The partial likelihood, in place of the kernels that read a sum over rows. See docs/family-methods.md."""
 
 from . import dual, entries, minorant, newton
 

@@ -122,6 +122,40 @@ magnitude = _unary("fabs")
 root = _unary("sqrt")
 
 
+@primitive(np.copysign)
+def with_sign(_: Any, lanes: Any, sign: Any) -> Any:
+    return lanes(lanes, sign), lambda context, builder, signature, args: _call(builder, "copysign", lanes, *args)
+
+
+@primitive(lambda lanes: lanes.reshape(-1, 2)[:, ::-1].flatten())
+def across(_: Any, lanes: Any) -> Any:
+    """Lanes 0 and 1 change places, and so do 2 and 3, and so on."""
+    order = [lane ^ 1 for lane in range(lanes.count)]
+    return lanes(lanes), lambda context, builder, signature, args: _shuffle(builder, args[0], order)
+
+
+@primitive(lambda even, odd: np.column_stack([even[::2], odd[1::2]]).flatten())
+def woven(_: Any, even: Any, odd: Any) -> Any:
+    """The even lanes of the first, and the odd lanes of the second."""
+    order = ir.Constant(ir.VectorType(_INDEX, even.count), [lane + lane % 2 * even.count for lane in range(even.count)])
+    return even(even, odd), lambda context, builder, signature, args: builder.shuffle_vector(*args, order)
+
+
+def _plain_either(test: Any, a: Any, b: Any) -> Any:
+    return np.where(test > 0, a, b).astype(test.dtype)
+
+
+@primitive(_plain_either)
+def either(_: Any, test: Any, a: Any, b: Any) -> Any:
+    """Lane by lane, `a` where the test is above 0 and otherwise `b`. Each may be a scalar."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        tested, *options = (_spread(context, builder, *pair, test) for pair in zip(args, signature.args, strict=True))
+        return builder.select(builder.fcmp_ordered(">", tested, test.vector(0.0)), *options)
+
+    return test(test, a, b), build
+
+
 @primitive(lambda lanes: lanes.view(np.int32).astype(np.float32) * 2.0**-23 - 127.0)
 def rough_log(_: Any, lanes: Any) -> Any:
     """Of positive singles: the log to base 2 at each power of two, and straight lines between. Never NaN."""
@@ -152,6 +186,18 @@ def load(_: Any, pointer: Any, index: Any) -> Any:
         return builder.load(builder.bitcast(builder.gep(args[0], [args[1]]), lanes.vector.as_pointer()), align=4)
 
     return lanes(pointer, types.intp), build
+
+
+@primitive(lambda pointer, index: pointer.view(index, DOUBLES).astype(np.float64))
+def widened(_: Any, pointer: Any, index: Any) -> Any:
+    """Load singles as doubles."""
+    lanes = Lanes(types.float64)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.bitcast(builder.gep(args[0], [args[1]]), ir.VectorType(ir.FloatType(), DOUBLES).as_pointer())
+        return builder.fpext(builder.load(address, align=4), lanes.vector)
+
+    return (lanes(pointer, types.intp), build) if pointer.dtype == types.float32 else None
 
 
 def _plain_store(pointer: Pointer, index: int, lanes: Any) -> None:
@@ -190,32 +236,6 @@ def total(_: Any, lanes: Any) -> Any:
     return types.float64(lanes), build
 
 
-def _plain_cascade(lanes: Any, gain: Any, matrix: Pointer, stride: int) -> Any:
-    for lane in range(len(lanes) - 1):
-        weights = gain * _plain_load(matrix, lane * stride)
-        weights[: lane + 1] = 0.0
-        lanes = lanes - weights * lanes[lane]
-    return lanes
-
-
-@primitive(_plain_cascade)
-def cascade(_: Any, lanes: Any, gain: Any, matrix: Any, stride: Any) -> Any:
-    """Forward substitution: each lane j in turn takes gain[i] matrix[j, i] lanes[j] from every later lane i."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value, gains, start, step = args
-        for lane in range(lanes.count - 1):
-            address = builder.gep(start, [builder.mul(step, step.type(lane))])
-            row = builder.load(builder.bitcast(address, lanes.vector.as_pointer()), align=4)
-            later = ir.Constant(ir.VectorType(ir.IntType(1), lanes.count), [i > lane for i in range(lanes.count)])
-            weights = builder.select(later, builder.fmul(gains, row), lanes.vector(0.0))
-            taken = builder.fmul(weights, _shuffle(builder, value, [lane] * lanes.count), flags=("contract",))
-            value = builder.fsub(value, taken, flags=("contract",))
-        return value
-
-    return lanes(lanes, gain, matrix, types.intp), build
-
-
 padded = inline(round_up)
 
 
@@ -227,6 +247,22 @@ def dot(a: Any, b: Any, start: int, stop: int) -> float:
         sums += load(a, start) * load(b, start)
         start += DOUBLES
     return total(sums)
+
+
+@inline
+def combine(weights: Any, step: int, rows: Any, stride: int, start: int, stop: int) -> Any:
+    """The sum, for i from `start` to `stop`, of weights[i * step] times the lanes at rows[i * stride]."""
+    s0 = s1 = s2 = s3 = zeros(rows)
+    while start + 3 < stop:
+        s0 += load(rows, start * stride) * weights[start * step]
+        s1 += load(rows, (start + 1) * stride) * weights[(start + 1) * step]
+        s2 += load(rows, (start + 2) * stride) * weights[(start + 2) * step]
+        s3 += load(rows, (start + 3) * stride) * weights[(start + 3) * step]
+        start += 4
+    while start < stop:
+        s0 += load(rows, start * stride) * weights[start * step]
+        start += 1
+    return s0 + s1 + (s2 + s3)
 
 
 @inline

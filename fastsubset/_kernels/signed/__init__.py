@@ -1,1 +1,1 @@
-"""The least-squares search with bounds that know of signs. docs/signs.md derives them."""
+"""The least-squares search with bounds that know of signs. docs/methods.md derives them."""

@@ -129,7 +129,7 @@ def advance_signed(
             tally.level -= 1
             continue
         if head.kind == BACKWARD:
-            settle(node, scratch)
+            settle(terms, node, scratch)
         if head.kind == BACKWARD and follow(columns, ledger, node, LARGEST):
             gain = tilt(columns, ledger)
         if gain > 0.0 and _copy_tilted(terms, ledger, node, scratch):

@@ -25,6 +25,7 @@ HEAD = np.dtype(
         ("high", np.int64),
         ("size", np.int64),  # the rank of the terms that are IN
         ("free", np.int64),  # columns in the matrix
+        ("nullity", np.int64),  # BACKWARD: by how much their rank is less; see linear/circuits.py
         ("offset", np.int64),  # of the matrix in the arena
         ("stride", np.int64),
         ("cursor", np.int64),  # where a forward finish stopped for lack of room for hits
@@ -41,9 +42,18 @@ HEAD = np.dtype(
         ("slope", np.float64),
     ]
 )
-TALLY = np.dtype([("level", np.int64), ("hits", np.int64), ("nodes", np.int64), ("work", np.float64)])
+TALLY = np.dtype(
+    [
+        ("level", np.int64),
+        ("hits", np.int64),
+        ("nodes", np.int64),
+        ("sweeps", np.int64),
+        ("proofs", np.int64),
+        ("work", np.float64),
+    ]
+)
 
-PLANES = 6  # rows of Stack.guess; bound.py names them
+PLANES = 11  # rows of Stack.guess; linear/guess.py names them
 
 
 class Terms(NamedTuple):
@@ -73,6 +83,8 @@ class Columns(NamedTuple):
     height: Pointer  # from here on a column is zero
     noise: Pointer
     gram: Pointer
+    inverted: bool  # whether there is the next
+    inverse: Pointer  # of the Gram matrix of X, bordered by the coefficients of the model of all, and its RSS
 
 
 class Stack(NamedTuple):
@@ -143,20 +155,20 @@ class Scratch(NamedTuple):
     sums: Pointer  # per term
     pairs: Pointer  # eight rows, which forward.py names
     widths: Pointer  # per term: its columns in the node
+    mates: Pointer  # per column
 
 
 class Relaxation(NamedTuple):
-    """The single-precision workspace of bound.py."""
+    """The single-precision workspace of the additive bound."""
 
-    coupling: Pointer  # the correlation form of the inverse Gram matrix, with a zero diagonal
+    coupling: Pointer  # the correlation form of the inverse Gram matrix, with zeros on the diagonal and between mates
     triangle: Pointer
-    target: Pointer  # per column: its coefficient, in the same scaling
-    share: Pointer  # 1 / the columns of its term; 0 in the padding
+    share: Pointer  # per column: 1 / the columns of its term; 0 in the padding
     weight: Pointer  # the majorant's diagonal
-    dropped: Pointer  # how far the relaxation drops it, from 0 to 1
     pull: Pointer  # its squared residual coefficient
     tangle: Pointer  # its squared coupling to the undecided columns
-    spare: Pointer
+    lines: Pointer  # more rows, which linear/guess.py names
+    unit: Pointer
     seeds: Pointer  # fixed irregular numbers in (-1, 1), three rows
     traits: Pointer  # what rating.py knows of each column
     network: Pointer  # and its fixed weights

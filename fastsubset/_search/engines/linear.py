@@ -5,17 +5,18 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dtpqrt
 
 from fastsubset._core.clock import panels, watched
 from fastsubset._core.problem import RSS_FLOOR, Floats, Models, Problem
 from fastsubset._criteria.ties import TIE
 from fastsubset._fitting.packing import pack_columns, pack_terms, root_state
-from fastsubset._fitting.rank import Fitter, least_rss, refuse_idle_forced
-from fastsubset._input.reduce.blocked import divided
+from fastsubset._fitting.rank import Fitter, clearly_independent, least_rss, refuse_idle_forced
+from fastsubset._input.reduce.blocked import divided, invert_gram
 from fastsubset._kernels.linear.advance import advance
 from fastsubset._kernels.linear.workspace import haltable, new_climb, new_workspace
-from fastsubset._kernels.tree.layout import Limits, Strategy
+from fastsubset._kernels.tree.layout import Columns, Limits, Strategy
 from fastsubset._search.goals.by_fit import Goal, Thresholds
 
 from .engine import Task
@@ -24,6 +25,7 @@ from .walks import WalkWorker
 from .warm import warm_start
 
 STRATEGY = Strategy()
+INVERTED = 256  # columns from which LAPACK opens the root sooner than the kernel
 _WALKED = 2  # up to this size the whole search is one forward finish, which needs neither a start nor a Gram matrix
 _FEW_TERMS = 7  # with no more than these, a warm start costs more than it saves
 _BEYOND_ANY = 1.000001  # the length of a residual, when the response's is 1
@@ -33,6 +35,8 @@ class LinearEngine:
     def __init__(self, problem: Problem, sizes: range) -> None:
         self.problem, self.sizes = problem, sizes
         self.terms, self.columns = pack_terms(problem), pack_columns(problem, gram=sizes[-1] > _WALKED)
+        if sizes[-1] > _WALKED and INVERTED <= problem.columns < len(problem.factor) and not problem.ridge:
+            self.columns = _with_inverse(problem, self.columns)
         self.starts: Starts | None = None
 
     def root(self) -> Task:
@@ -97,6 +101,18 @@ class LinearWorker(WalkWorker):
     def _visit(self, limits: Limits, seconds: float) -> None:
         self._workspace = haltable(self._workspace)
         advance(self._engine.terms, self._engine.columns, limits, self._workspace, self._strategy, 1e9 * seconds)
+
+
+def _with_inverse(problem: Problem, columns: Columns) -> Columns:
+    """LAPACK inverts a large problem once, and its nodes start from a copy."""
+    count, factor = problem.columns, problem.factor
+    if not clearly_independent(problem, count):
+        return columns
+    inverse = np.zeros((count + 1, count + 1))
+    invert_gram(factor[:count, :count], inverse[:count, :count])
+    inverse[count, :count] = solve_triangular(factor[:count, :count], factor[:count, count], check_finite=False)
+    inverse[count, count] = factor[count, count] ** 2
+    return columns._replace(inverted=True, inverse=inverse)
 
 
 def node_work(problem: Problem) -> float:

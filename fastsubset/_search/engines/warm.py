@@ -6,8 +6,8 @@ import numpy as np
 
 from fastsubset._core.clock import halt_flag, watched
 from fastsubset._core.problem import RSS_FLOOR, Models, Problem
-from fastsubset._fitting.rank import Fitter, least_rss
-from fastsubset._kernels.linear.warm import BARRED, Climb, climb_towards
+from fastsubset._fitting.rank import Fitter
+from fastsubset._kernels.linear.warm import BARRED, Climb, beyond, climb_towards
 from fastsubset._kernels.tree.layout import Terms
 from fastsubset._search.goals.by_fit import Goal
 
@@ -32,16 +32,18 @@ def warm_start(
                 _hand_over(climb, fitter, goal, problem.total)
                 yield
 
-    # Going somewhat past the largest size that matters lets the way down find models that the way up missed.
-    target, summit = _FIRST_STRETCH, min(2 * sizes[-1] + 4, problem.columns)
+    target, summit, foot = _FIRST_STRETCH, min(2 * sizes[-1] + 4, problem.columns), sizes[0]
     while target < summit:
         yield from move(target)
         _hand_over(climb, fitter, goal, problem.total)
-        useful = np.flatnonzero(goal.thresholds.limit >= least_rss(problem)).max(initial=0)
-        target, summit = 2 * target, min(summit, useful + useful // 4)
+        limit = goal.thresholds.limit[: target + 1] / problem.total
+        near = np.flatnonzero(limit * (1 + 1 / problem.n) >= climb.best_rss[: len(limit)])
+        if len(near) and beyond.py_func(near[-1]) <= target:
+            summit = target
+        target, foot = target + target // 2, max(2 * near[0] - beyond.py_func(near[0]), sizes[0]) if len(near) else foot
     if summit > size:
         yield from move(summit)
-    yield from move(sizes[0])
+    yield from move(min(foot, size) if summit < problem.columns else sizes[0])
     _hand_over(climb, fitter, goal, problem.total)
 
 
