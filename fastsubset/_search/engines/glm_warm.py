@@ -13,6 +13,7 @@ from fastsubset._fitting.expansion import expand_deviance
 from fastsubset._fitting.glm import GlmFitter
 from fastsubset._fitting.glm_packing import Packed
 from fastsubset._fitting.packing import root_state
+from fastsubset._kernels.linear.warm import Climb
 from fastsubset._kernels.linear.workspace import new_climb
 from fastsubset._search.goals.by_fit import BestBySize, Goal
 
@@ -22,6 +23,8 @@ from .linear import LinearEngine
 _ROUNDS = 8
 _FORETOLD = 0.5  # an error in the deviance at which a quadratic model is not worth making again
 _DAMPING = 1e-4
+_FEW_ROWS = 30  # for each column
+_NEAR, _NEAR_MISSES = 2.0, 6  # in deviance, and how many such models are fitted at most
 _SEARCHED_STEPS = 5.0  # Newton steps that a search of the quadratic model may take as long as,
 _LEAST_BUDGET = 3e6  # if that is more nanoseconds than this, or if the climb has skipped sizes
 
@@ -58,13 +61,26 @@ def warm_start(problem: GlmProblem, packed: Packed, sizes: range, goal: Goal) ->
         climb = new_climb(packed.terms, gram, root_state(problem), sizes[-1])
         yield from warm.warm_start(problem, packed.terms, climb, scout, sizes, goal)
         if scout.best is centre or abs(_foretold(problem, gram, scout.best) - scout.deviance) < _FORETOLD:
-            break
+            centre = scout.best
+            if packed.sample.n < _FEW_ROWS * problem.columns:
+                _fit_near_misses(climb, scout, goal, problem.total)
+            if scout.best is centre:
+                break
         centre = scout.best
         yield
     budget = _SEARCHED_STEPS * packed.step_work
     skipped = packed.terms.grouped and np.isinf(goal.thresholds.limit[sizes[0] + 1 : sizes[-1]]).any()
     if (budget > _LEAST_BUDGET or skipped) and problem.columns**3 < SHORT:
         yield from _search_expansion(problem, gram, scout, sizes, goal, max(budget, _LEAST_BUDGET))
+
+
+def _fit_near_misses(climb: Climb, scout: _Scout, goal: Goal, total: float) -> None:
+    """With few rows a quadratic model misjudges by a unit or two, and the search depends much on its start."""
+    size = np.flatnonzero(climb.best_rss[: len(goal.thresholds.limit)] < np.inf)
+    excess = climb.best_rss[size] * total - goal.thresholds.limit[size]
+    nearest = np.argsort(excess)[:_NEAR_MISSES]
+    if len(size := size[nearest[excess[nearest] < _NEAR]]):
+        goal.accept(scout.valid(climb.best_state[size].view(np.bool_)))
 
 
 def _search_expansion(
