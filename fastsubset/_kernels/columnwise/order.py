@@ -11,7 +11,7 @@ from .rows import row_of
 
 FEWEST = 5  # undecided columns for which a choice repays its cost
 _DEPENDENT = 1e-10  # a pivot too small to invert
-_INVOLVED = 1e-6  # the least weight of a column in a dependence
+_STAND_IN = 0.5  # for such a pivot. The inverse then bounds nothing, but still tells which columns matter
 
 
 @inline
@@ -24,37 +24,23 @@ def first_decided(root: Root, node: ScoredNode) -> int:
 
 
 @inline
-def first_dependent(root: Root, node: ScoredNode) -> int:
-    """How many undecided columns come before one that depends on them. 0 if they outnumber the rows."""
-    head, free = node.head, root.p - node.head.column
-    if head.bottom - head.size < free:
-        return 0
-    for index in range(free):
-        if abs(row_of(root, node, index)[head.column + index]) < _DEPENDENT:
-            return index
-    return free
+def is_dependent(root: Root, node: ScoredNode, index: int) -> bool:
+    """Whether an undecided column depends on those before it."""
+    return abs(row_of(root, node, index)[node.head.column + index]) < _DEPENDENT
 
 
-@kernel
-def among_dependent(root: Root, node: ScoredNode, dependent: int, weights: Pointer) -> int:
-    """The first column of the earliest term in that dependence. The half without it has one dependence fewer."""
-    first, best = node.head.column, dependent
-    weights[dependent] = -1.0
-    for index in range(dependent - 1, -1, -1):
-        row, rest = at(row_of(root, node, index), first), 0.0
-        for later in range(index + 1, dependent + 1):
-            rest -= row[later] * weights[later]
-        weights[index] = rest / row[index]
-        best = index if abs(weights[index]) > _INVOLVED else best
-    while best > 0 and term_at(root, node, first + best - 1) == term_at(root, node, first + best):
-        best -= 1
-    node.tally.work += 0.5 * dependent * dependent
-    return first + best
+@inline
+def is_invertible(root: Root, node: ScoredNode) -> bool:
+    """Of a square triangle."""
+    dependent = 0
+    for index in range(root.p - node.head.column):
+        dependent += is_dependent(root, node, index)
+    return dependent == 0
 
 
 @kernel
 def invert(root: Root, node: ScoredNode, inverse: Pointer) -> None:
-    """The triangle of the undecided columns. A row of the inverse is set from the lanes of its diagonal on."""
+    """The square triangle of the undecided columns. A row of the inverse is set from the lanes of its diagonal on."""
     head = node.head
     free, first = root.p - head.column, at(node.matrix, head.size * root.stride + head.column)
     stride = padded(free, DOUBLES)
@@ -62,7 +48,7 @@ def invert(root: Root, node: ScoredNode, inverse: Pointer) -> None:
         if halted(node.halt):
             return
         row, own = at(first, index * root.stride), at(inverse, index * stride)
-        scale = 1.0 / row[index]
+        scale = 1.0 / (_STAND_IN if is_dependent(root, node, index) else row[index])
         for lane in range(index & -DOUBLES, stride, DOUBLES):
             sums = zeros(own)
             for later in range(index + 1, min(lane + DOUBLES, free)):
@@ -108,9 +94,8 @@ def most_important(recipe: Scoring, root: Root, node: ScoredNode, scratch: Point
     if not recipe.reorders or free < FEWEST:
         return head.column
     if not head.weighed:
-        dependent = first_dependent(root, node)
-        if dependent < free:
-            return among_dependent(root, node, dependent, scratch)
+        if head.bottom - head.size < free:
+            return head.column
         weigh(root, node, scratch)
     return heaviest(root, node)
 

@@ -13,7 +13,7 @@ from .additive import Additive, add_relaxed_move, relax_priced
 from .layout import Root, RowVectors, ScoredNode, ScoredStack, Scoring
 from .minorant import least_value, set_response, unit_of, value_for
 from .moves import largest_gain, term_at
-from .order import FEWEST, among_dependent, first_dependent, heaviest, invert
+from .order import FEWEST, heaviest, invert, is_invertible
 from .prices import renew_prices
 from .rating import add_relaxation, rate_columns
 
@@ -100,12 +100,13 @@ def visit_priced(
     if head.high == head.size + 1 or (head.high == head.size + 2 and free > MOST_INVERTED):
         largest_gain(root, node)
         return heaviest(root, node)
-    gap, dependent, relaxed = need - least_value(root, node, 0.0, 0.0), first_dependent(root, node), False
-    if dependent == free:
+    gap, square, relaxed = need - least_value(root, node, 0.0, 0.0), head.bottom - head.size == free, False
+    if square:
         invert(root, node, stack.table)
         if halted(node.halt):
             return DEAD
         error = single_costs(root, node, stack.table, scratch.first, scratch.second)
+        error = error if is_invertible(root, node) else math.inf
         forced = force_terms(terms, root, node, scratch, max(gap, 1e-9 * unit) * (1.0 + error))
         if forced:
             return forced
@@ -119,8 +120,8 @@ def visit_priced(
             add_relaxed_move(terms, stack.table, additive, scratch.first)
         renew_prices(recipe, root, sample, stack, node, scratch.first)
         return AGAIN
-    if dependent < free:
-        return among_dependent(root, node, dependent, stack.table)
+    if not square:
+        return head.column
     if relaxed:
         add_relaxation(root, node, additive.relaxation)
     return heaviest(root, node)

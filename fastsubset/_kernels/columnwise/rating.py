@@ -17,7 +17,7 @@ from .moves import place_of
 from .rows import row_of
 
 # Each is added to a factor, so that no small one counts for much. They are in units of the residual variance.
-_COST, _GAIN, _PRICE, _PULL, _TANGLE = 0.5, 0.5, 0.1, 0.3, 0.1
+_COST, _GAIN, _PRICE, _PULL, _TANGLE = 0.5, 0.5, 0.7, 0.3, 0.1
 
 
 @kernel
