@@ -44,7 +44,7 @@ def reduced(sample: Sample, encoder: Encoder, terms: TermPlan, given: Constraint
             return None
         problem, encoder = design
     if keep_rows or family.needs_rows:
-        problem = replace(problem, rows=sample.rows(Matrix(pieces, n, sample.kept)))
+        problem = replace(problem, rows=sample.rows(Matrix(pieces, n, sample.kept), borrow=family.needs_rows))
     return Design(within_risk_sets(problem, family), encoder)
 
 

@@ -62,6 +62,13 @@ class Matrix:
             out[:, start : start + piece.shape[1]] = piece[source]
             start += piece.shape[1]
 
+    def borrowed(self) -> Floats:
+        """Like `dense`, but a read-only view where the caller's array is the matrix already."""
+        whole = self.pieces[0] if len(self.pieces) == 1 and self.kept is None else None
+        if isinstance(whole, np.ndarray) and whole.dtype == np.float64:
+            return np.broadcast_to(whole, whole.shape)
+        return self.dense()
+
     def dense(self) -> Floats:
         out = np.empty((self.n, self.width))
         for part in stripes(self.n, self.width):

@@ -115,14 +115,15 @@ class Sample(NamedTuple):
         target[slice(None) if self.kept is None else self.kept] -= self.offset
         return target
 
-    def rows(self, matrix: Matrix) -> Rows:
-        """Copies, so that nothing downstream can reach the caller's data."""
+    def rows(self, matrix: Matrix, borrow: bool = False) -> Rows:
+        """Copies, or a read-only view of X, so that nothing downstream can change the caller's data."""
         n = len(self.y)
         weights, frequencies = (np.ones(n) if v is None else v.copy() for v in (self.weights, self.frequencies))
         offset = np.zeros(n) if self.offset is None else self.offset.copy()
         times = None if self.times is None else self.times.copy()
         strata = None if self.strata is None else self.strata.codes
-        return Rows(matrix.dense(), self.y.copy(), weights, frequencies, offset, times=times, strata=strata)
+        X = matrix.borrowed() if borrow else matrix.dense()
+        return Rows(X, self.y.copy(), weights, frequencies, offset, times=times, strata=strata)
 
 
 def is_label(option: Any) -> bool:
