@@ -7,7 +7,7 @@ from fastsubset._kernels.runtime.lanes import SINGLES, across, load, padded, roo
 from fastsubset._kernels.runtime.memory import at, halted
 from fastsubset._kernels.tree.layout import Node, Relaxation
 
-from .guess import JOINT, LINK, MIXED, SLACK, SPARE, SPREAD, TWIST, line
+from .guess import JOINT, LINK, MEAN, MIXED, SLACK, SPARE, SPREAD, TWIST, line
 
 EPSILON = 2.0**-24
 MOST_TAKEN = 60.0  # the sum of the shares that long sums take from the pivots, which bounds their rounding
@@ -21,7 +21,7 @@ def is_majorant(node: Node, relaxation: Relaxation, invert: bool) -> bool:
     A row of the triangle holds one of the factor's inverse and then, a line later than its place, one of the factor
     with its signs reversed. Four rows at a time share each load of the rows above.
     """
-    free, triangle, block = node.head.free, relaxation.triangle, relaxation.traits
+    free, triangle, block = node.head.free, relaxation.triangle, line(node, relaxation, MEAN)  # four lines
     joint, diagonal = line(node, relaxation, JOINT), line(node, relaxation, SPARE)
     spread, mixed, width = line(node, relaxation, SPREAD), line(node, relaxation, MIXED), padded(free, SINGLES)
     stride, taken, discount = width + SINGLES, 0.0, 1.0 - EPSILON * width * (2.0 * min(width, MOST_TAKEN) + 40.0)

@@ -13,7 +13,7 @@ from .majorant import is_majorant
 from .sweep import estimate, sweep
 
 # These steer the effort only, and `python -m benchmarks.branching constants` fits them. Gaps and margins are in prices.
-SWEEPS = 24  # at most, per node
+SWEEPS = 16  # at most, per node
 ROOT_SWEEPS = 50  # where there is no parent's guess to start from
 LEAST_SWEEPS = 3  # before a node that looks alive is given up
 LEAST_ROOT_SWEEPS = 5
@@ -21,9 +21,9 @@ HOPELESS = 6.0  # a gap at which it is given up at once
 CAUTION = 1.09  # overstates the coupling, so that W is a majorant before the sweeps have converged
 MORE_CAUTION = 0.09  # after each W that fails
 TRIM_MARGIN = 0.25  # by which the end of the size range must look dead to be worth a proof
-FIX_GAP = 1.2  # under which a proof is likely to decide some columns
-FIX_LAG = 0.2  # once the bound is this close to where it is heading
-FIX_TRIES = 3
+FIX_GAP = 0.97  # under which a proof is likely to decide some columns
+FIX_LAG = 0.12  # once the bound is this close to where it is heading
+FIX_TRIES = 5
 PRICE_RATE = 0.15
 PRICE_DAMPING = 0.6
 PRICE_FALL = 0.4  # at most, as a share of the price, to bring the size back in range

@@ -38,9 +38,9 @@ STEP = 0.75  # the share of the news that a column hears
 MOMENTUM = 0.15  # of V
 LEAST_TANGLE = 0.006  # keeps every weight above 1
 KICK = 0.012  # keeps V from collapsing to a lower rank, which it could not leave
-TWIST_RATE = 1.1
+TWIST_RATE = 1.25
 TWIST_STEP = 0.5  # at most
-MOST_TWIST = 0.94
+MOST_TWIST = 0.96
 
 
 @inline
