@@ -35,6 +35,7 @@ from .circuits import next_blank
 from .forward import NONE
 from .rating import branching_term
 from .relax import DECIDED, relax
+from .shear import set_tilts, shear
 from .update import decouple_terms, pool
 
 # `python -m benchmarks.branching constants` fits these.
@@ -130,14 +131,19 @@ def visit_backward(
     if finish_cost(node) < strategy.finish * FINISH_BEFORE:
         return FINISH
 
+    tight = not only_ties and set_tilts(node)
+    if tight:
+        shear(node, 1.0)
     coupling = prepare(node, scratch, relaxation, terms.grouped)
-    if coupling < 1.0 and not head.nullity:
+    if coupling < 1.0 and not head.nullity and not tight:
         return _visit_orthogonal(terms, node, limits, scratch, relaxation, coupling)
     if only_ties:
         return earliest_term(node)
     gap = relax(terms, node, limits, scratch, relaxation, strategy.proofs, strategy.proofs)
     if head.low > head.high or halted(node.halt):
         return DEAD
+    if tight:
+        shear(node, -1.0)
     if gap == DECIDED:
         return AGAIN
     if not head.nullity and is_bent(node, scratch, strategy.bend):

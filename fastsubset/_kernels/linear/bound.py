@@ -37,7 +37,7 @@ from fastsubset._kernels.runtime.memory import Pointer, at, halted
 from fastsubset._kernels.tree.layout import IN, OUT, Node, Relaxation, Scratch, Terms
 from fastsubset._kernels.tree.states import decide
 
-from .guess import IF_DROPPED, IF_KEPT, JOINED, JOINT, LINK, MIXED, SPREAD, TARGET, A, line, plane
+from .guess import IF_DROPPED, IF_KEPT, JOINED, JOINT, LINK, MIXED, SPREAD, TARGET, TILT, A, line, plane
 from .update import pool
 
 _A, _Z, _WEIGHT, _JOINT = range(4)  # the rows of Scratch.pairs: a, z and W, in the units of the node's matrix
@@ -74,7 +74,7 @@ def prepare(node: Node, scratch: Scratch, relaxation: Relaxation, grouped: bool)
     for one in range(0, free, 2):
         here = at(coupling, one * (width + 1))
         here[0] = here[width + 1] = 0.0
-        if plane(node, JOINED)[one] > 0.0:
+        if plane(node, JOINED)[one] > 0.0 and plane(node, TILT)[one] == plane(node, TILT)[one + 1]:
             links[one] = links[one + 1] = here[1]
             squares += 2.0 * here[1] * here[1]
             here[1] = here[width] = 0.0
@@ -114,11 +114,11 @@ def add_smallest(node: Node, scratch: Scratch, bound: float) -> None:
 
 
 @inline
-def _patterns(z: Any, weight: Any, joint: Any) -> tuple[Any, Any]:
+def _patterns(z: Any, weight: Any, joint: Any, tilt: Any) -> tuple[Any, Any]:
     """What dropping each column costs alone, and with its mate."""
-    ratio = z / weight
-    alone, rest = z * ratio, across(z) - joint * ratio
-    return alone, alone + rest * rest / (across(weight) - joint * joint / weight)
+    ratio, own = z / weight, z + tilt * across(z)
+    alone, rest = own * own / (weight + tilt * (2.0 * joint + tilt * across(weight))), across(z) - joint * ratio
+    return alone, z * ratio + rest * rest / (across(weight) - joint * joint / weight)
 
 
 @inline
@@ -153,10 +153,14 @@ def raise_bounds(node: Node, scratch: Scratch, relaxation: Relaxation, grouped: 
         shift = either(live, weight * own + joint * across(own) - product, 0.0)
         z = either(live, load(node.value, start) + shift, 0.0)
         sums -= own * shift
-        alone, together = _patterns(z, weight, joint)
+        alone, together = _patterns(z, weight, joint, either(live, widened(plane(node, TILT), start), 0.0))
         least = smaller(smaller(alone, across(alone)), 0.5 * together)  # so that the first of two drops is the cheaper
         shared = alone * widened(relaxation.share, start)
-        store(cost, start, either(linked, woven(least, across(together - least)), shared))
+        store(
+            cost,
+            start,
+            either(live * widened(plane(node, JOINED), start), woven(least, across(together - least)), shared),
+        )
         store(_row(node, scratch, _Z), start, z)
         store(_row(node, scratch, _WEIGHT), start, weight)
         store(joints, start, joint)
@@ -193,18 +197,17 @@ def fix_terms(terms: Terms, node: Node, scratch: Scratch, relaxation: Relaxation
             load(scratch.first, start),
             load(_row(node, scratch, _JOINT), start),
         )
+        paired, tilt = live * widened(plane(node, JOINED), start), widened(plane(node, TILT), start)
         spread = widened(line(node, relaxation, SPREAD), start) * 1.002  # for the rounding of both
-        mixed = either(magnitude(joint), widened(line(node, relaxation, MIXED), start), 0.0)
+        mixed = either(paired, widened(line(node, relaxation, MIXED), start), 0.0)
         mixed, single = woven(mixed, across(mixed)), below(0.75, widened(relaxation.share, start))
-        room = either(
-            live, 1.0 / ((spread - either(magnitude(joint), mixed * mixed / across(spread), 0.0)) * live * live), 0.0
-        )
-        shared = either(magnitude(joint), (0.0 - mixed) * room * live / across(spread * live), 0.0)
+        room = either(live, 1.0 / ((spread - either(paired, mixed * mixed / across(spread), 0.0)) * live * live), 0.0)
+        shared = either(paired, (0.0 - mixed) * room * live / across(spread * live), 0.0)
         moved, weight = room * a + shared * across(a), load(_row(node, scratch, _WEIGHT), start)
-        alone, together = _patterns(load(_row(node, scratch, _Z), start) - moved, weight - room, joint - shared)
+        alone, together = _patterns(load(_row(node, scratch, _Z), start) - moved, weight - room, joint - shared, tilt)
         gain = a * moved - smaller(load(scratch.cost, start), price)
-        kept = either(magnitude(joint), across(gain) + smaller(across(alone), price), 0.0) + price
-        dropped = either(magnitude(joint), across(gain) + smaller(alone + price, together), alone)
+        kept = either(paired, across(gain) + smaller(across(alone), price), 0.0) + price
+        dropped = either(paired, across(gain) + smaller(alone + price, together), alone)
         store(if_kept, start, either(single, (gain + kept) / price, 0.0))
         store(if_dropped, start, either(single, (gain + dropped) / price, 0.0))
     node.tally.work += 40.0 + 2.5 * free

@@ -12,6 +12,7 @@ NEXT_SLACK, NEXT_TWIST = 5, 6  # where the next sweep starts
 BASE = 7  # 1 if the column is dropped in the base pattern of its pair
 JOINED = 8  # 1 if it has a mate. Mates are at the places 2i and 2i + 1
 OTHER_PULL, OTHER_TANGLE = 9, 10  # what the rest of its term adds
+TILT = 11  # see shear.py
 
 # The lines of Relaxation.lines, which live for one visit.
 TARGET = 0  # the coefficient in the correlation form

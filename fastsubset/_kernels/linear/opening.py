@@ -35,7 +35,7 @@ from .forward import walk_cost
 from .update import is_quicker_afresh
 
 EPSILON = 2.0**-52
-WITH_BLANKS = 3.0
+WITH_BLANKS = 3.0  # the openings that a node with blanks is expected to need, at most
 WORST_CONDITION = 1e9  # the largest trace of the inverse correlation matrix that a node may work with
 
 

@@ -7,6 +7,7 @@ from fastsubset._kernels.runtime.compile import inline, kernel
 from fastsubset._kernels.runtime.lanes import (
     SINGLES,
     across,
+    below,
     larger,
     load,
     magnitude,
@@ -23,8 +24,8 @@ from fastsubset._kernels.tree.layout import Node, Relaxation
 from . import guess
 from .guess import OTHER_PULL, OTHER_TANGLE, line, plane
 
-TRAITS = 19  # of a column; in Relaxation.traits, each group of lanes has this many lines
-UNITS = 12  # each is a row of Relaxation.network: a weight for each trait, a bias, and the weight of its output
+TRAITS = 20  # of a column; in Relaxation.traits, each group of lanes has this many lines
+UNITS = 16  # each is a row of Relaxation.network: a weight for each trait, a bias, and the weight of its output
 
 
 @inline
@@ -76,6 +77,8 @@ def _describe(node: Node, relaxation: Relaxation, gap: float) -> None:
         _put_log(traits, 14, 1.001 - link * link)
         store(traits, 15 * SINGLES, 4.0 * load(line(node, relaxation, guess.TWIST), start))
         _put_log(traits, 16, link * link * across(load(doubts, start)) + 1e-3)
+        tilted = below(0.0, magnitude(load(plane(node, guess.TILT), start)))
+        store(traits, 19 * SINGLES, 2.0 * tilted + 4.0 * across(tilted))
         kept, left = (
             load(line(node, relaxation, guess.IF_KEPT), start),
             load(line(node, relaxation, guess.IF_DROPPED), start),

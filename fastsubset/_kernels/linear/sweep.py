@@ -169,6 +169,10 @@ def sweep(node: Node, relaxation: Relaxation, caution: float, grouped: bool) -> 
         true = load(line(node, relaxation, guess.TARGET), start) * unit - (r + s)
         r = larger(smaller(true * STEP + load(heard, start) * (1.0 - STEP), 1e3), -1e3)
         store(heard, start, r)
+        tilt = load(plane(node, guess.TILT), start)  # until a sheared pair changes roles, the weaker does not push
+        r = either(
+            (0.0 - tilt - across(tilt)) * r * across(r) * below(magnitude(r), magnitude(across(r))), r * -1e-3, r
+        )
         store(line(node, relaxation, guess.NEWS), start, true - r)
         _answer(node, relaxation, start, r, (g1 + h1) * caution, (g2 + h2) * caution, (g3 + h3) * caution, grouped)
     drops = doubts = zeros(a)

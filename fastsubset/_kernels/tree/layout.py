@@ -53,7 +53,7 @@ TALLY = np.dtype(
     ]
 )
 
-PLANES = 11  # rows of Stack.guess; linear/guess.py names them
+PLANES = 12  # rows of Stack.guess; linear/guess.py names them
 
 
 class Terms(NamedTuple):
