@@ -11,6 +11,7 @@ from fastsubset._input import prepare
 from fastsubset._kernels.linear import bound, guess, sweep
 from fastsubset._kernels.linear.advance import node_at
 from fastsubset._kernels.linear.majorant import is_majorant
+from fastsubset._kernels.linear.shear import set_tilts, shear
 from fastsubset._kernels.linear.update import settle
 from fastsubset._kernels.runtime.compile import _OPTIONS
 from fastsubset._kernels.runtime.internals import _WholeCompiler
@@ -21,29 +22,34 @@ from fastsubset._search.goals.by_fit import BestBySize
 
 
 @njit(pipeline_class=_WholeCompiler, **_OPTIONS)
-def run_kernels(terms_, workspace, sweeps, caution):
-    """With no sweeps, only settle the node; with fewer, only prove."""
+def run_kernels(terms_, workspace, sweeps, caution, sheared):
+    """With no sweeps, only settle the node."""
     terms, scratch, relaxation = pointers(terms_), pointers(workspace.scratch), pointers(workspace.relaxation)
     node, proved, hoped = node_at(terms, pointers(workspace.stack), 0), 0.0, 0.0
     if sweeps == 0:
         settle(terms, node, scratch)
         return proved, hoped, False
+    if sheared and set_tilts(node):
+        shear(node, 1.0)
     bound.prepare(node, scratch, relaxation, False)
     for _ in range(sweeps):
         sweep.sweep(node, relaxation, caution, False)
         proved, hoped = sweep.estimate(node, scratch, relaxation, False)
-    if not is_majorant(node, relaxation, True):
-        return proved, hoped, False
-    bound.raise_bounds(node, scratch, relaxation, False, True)
-    bound.fix_terms(terms, node, scratch, relaxation, np.inf)
-    return proved, hoped, True
+    majorant = is_majorant(node, relaxation, True)
+    if majorant:
+        bound.raise_bounds(node, scratch, relaxation, False, True)
+        bound.fix_terms(terms, node, scratch, relaxation, np.inf)
+    shear(node, -1.0)
+    return proved, hoped, majorant
 
 
 class Root:
     """A settled node, with C and t worked out apart from the kernels. a, V and the lines are views of their own."""
 
-    def __init__(self, seed, p, decided=()):
+    def __init__(self, seed, p, decided=(), copies=0):
         X, y = tangled(seed, 3 * p + 20, p)
+        for copy in range(copies):
+            X[:, -1 - copy] = X[:, copy] * (-1) ** copy + 0.2 ** (copy + 1) * X[:, -1 - copy]
         engine = LinearEngine(prepare(X, y).problem, range(p + 1))
         goal = BestBySize(engine.problem, engine.sizes, 1)
         worker = engine.worker(goal)
@@ -53,7 +59,7 @@ class Root:
         stack = self.stack = self.workspace.stack
         for choices in ((), decided):
             stack.state[0, : len(choices)] = choices
-            run_kernels(self.terms, self.workspace, 0, 1.0)
+            run_kernels(self.terms, self.workspace, 0, 1.0, False)
         assert stack.heads["kind"][0] == BACKWARD
         free = stack.heads["free"][0]
 
@@ -69,10 +75,15 @@ class Root:
         self.a, self.V = self.planes[guess.A], self.planes[guess.V1 : guess.V3 + 1].T
         self.joined = np.flatnonzero(self.planes[guess.JOINED])
 
-    def run(self, sweeps, caution=1.0):
+    def run(self, sweeps, caution=1.0, sheared=False):
         """`proved` and `hoped` in prices, and whether W passed the test."""
-        proved, hoped, majorant = run_kernels(self.terms, self.workspace, sweeps, caution)
+        proved, hoped, majorant = run_kernels(self.terms, self.workspace, sweeps, caution, sheared)
         return (proved - self.rss) / self.price, (hoped - self.rss) / self.price, majorant
+
+    @property
+    def proved(self):
+        """The priced bound that the node's descendants inherit, in prices."""
+        return (self.stack.heads["base"][0] - self.rss) / self.price
 
     @property
     def W(self):
@@ -121,12 +132,29 @@ def test_inequality_1_and_the_decisions_hold_for_every_set(seed, sweeps):
     for drops in range(1, p + 1):
         least = root.rss + root.price * bounds[sets.sum(axis=1) == drops].min()
         assert root.workspace.scratch.bound[p - drops] <= max(least, 0) + 1e-4 * root.price
-    proved, priced = (bounds + p - sets.sum(axis=1)).min(), costs + p - sets.sum(axis=1)
-    assert root.stack.heads["base"][0] == pytest.approx(root.rss + root.price * proved, abs=1e-3 * root.price)
-    for column in range(p):
-        assert proved + root.lines[guess.IF_DROPPED, column] <= priced[sets[:, column]].min() + 1e-4
-        assert proved + root.lines[guess.IF_KEPT, column] <= priced[~sets[:, column]].min() + 1e-4
+    assert root.proved == pytest.approx((bounds + p - sets.sum(axis=1)).min(), abs=1e-3)
+    assert_decisions_hold(root, sets, costs)
+
+
+def assert_decisions_hold(root, sets, costs):
+    priced = costs + (~sets).sum(axis=1)
+    assert root.proved <= priced.min() + 1e-6
+    for column, dropped in enumerate(sets.T):
+        assert root.proved + root.lines[guess.IF_DROPPED, column] <= priced[dropped].min() + 1e-4
+        assert root.proved + root.lines[guess.IF_KEPT, column] <= priced[~dropped].min() + 1e-4
     assert root.lines[[guess.IF_DROPPED, guess.IF_KEPT]].max() > 0.3
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_shearing_near_copies_keeps_the_bound_true_and_the_matrix_whole(seed):
+    root, sets = Root(seed, 9, copies=3), np.array(list(product([False, True], repeat=9)))
+    before, costs = root.stack.arena[: 9 * 16].copy(), np.array([root.cost(dropped) for dropped in sets])
+    for sweeps in (3, 20, 100):  # each visit may change the roles in a pair
+        root.stack.heads["base"][0] = -np.inf
+        assert any(root.run(sweeps, caution, sheared=True)[2] for caution in (1.1, 1.5, 3.0, 9.0))
+        assert np.count_nonzero(root.planes[guess.TILT]) >= 2
+        assert_decisions_hold(root, sets, costs)
+    np.testing.assert_allclose(root.stack.arena[: 9 * 16], before, atol=1e-14 * before.max())
 
 
 @pytest.mark.parametrize("p", [3, 16, 21, 50])
@@ -155,7 +183,7 @@ def test_the_estimate_is_the_bound_and_pairs_raise_it(seed):
     proved, hoped, majorant = root.run(300, 1.1)
     assert majorant
     assert hoped == pytest.approx(proved, abs=0.1)
-    assert root.stack.heads["base"][0] == pytest.approx(root.rss + root.price * proved, abs=1e-2 * root.price)
+    assert root.proved == pytest.approx(proved, abs=1e-2)
     assert proved > alone.run(300, 1.1)[0]
 
 

@@ -9,6 +9,7 @@ from fastsubset._kernels.tree.layout import FREE, IN, OUT, Terms
 from fastsubset._kernels.tree.states import is_constrained, is_linked, is_settled
 
 LEAST_PIVOT = 1e-10
+SMALL_PIVOT = 1e-3  # after one, rows that are worked out only when needed would lose too many digits
 BARRED = -1e300  # the gain of a move that is not allowed
 
 
@@ -18,7 +19,8 @@ class Climb(NamedTuple):
     columns: int
     stride: int
     gram: Pointer  # of [X y]
-    matrix: Pointer  # that, swept on the model's columns; only their rows and the response's are kept up
+    matrix: Pointer  # that, swept on the model's columns; their rows and the response's are kept up
+    complete: Pointer  # one flag: all the rows are
     diagonal: Pointer  # and its diagonal, which is -1 or less for those columns
     swept: Pointer  # per column
     members: Pointer  # the model's columns
@@ -41,25 +43,35 @@ def beyond(size: int) -> int:
 
 
 @kernel
+def _catch_up(climb: Climb, column: int, size: int) -> None:
+    """Work out the row of a column that is not in the model of so many."""
+    side, members = climb.columns + 1, climb.members
+    own, products = at(climb.matrix, column * climb.stride), at(climb.gram, column * side)
+    copy(own, products, side)
+    for place in range(size):
+        own[members[place]] = 0.0
+    for place in range(size):
+        subtract(own, products[members[place]], at(climb.matrix, members[place] * climb.stride), 0, side)
+    own[column] = climb.diagonal[column]
+
+
+@kernel
 def _sweep(climb: Climb, column: int, size: int) -> None:
     """Add a column to the model of so many, or take it out."""
     side, row, own, members = climb.columns + 1, climb.row, at(climb.matrix, column * climb.stride), climb.members
     if climb.swept[column]:
-        copy(row, own, side)
-        for place in range(size):
-            members[place] = members[size - 1] if members[place] == column else members[place]
         size -= 1
-    else:
-        products, members[size] = at(climb.gram, column * side), column
-        copy(row, products, side)
         for place in range(size):
-            row[members[place]] = 0.0
-        for place in range(size):
-            subtract(row, products[members[place]], at(climb.matrix, members[place] * climb.stride), 0, side)
-        row[column] = climb.diagonal[column]
-    inverse = 1.0 / row[column]
-    for place in range(size + 1):
-        index = members[place] if place < size else climb.columns
+            members[place] = members[size] if members[place] == column else members[place]
+    elif not climb.complete[0]:
+        climb.complete[0] = climb.diagonal[column] < SMALL_PIVOT
+        for other in range(0 if climb.complete[0] else column, climb.columns if climb.complete[0] else column + 1):
+            if not climb.swept[other] and not halted(climb.halt):
+                _catch_up(climb, other, size)
+    copy(row, own, side)
+    members[size], inverse, count = column, 1.0 / row[column], climb.columns if climb.complete[0] else size
+    for place in range(count + 1):
+        index = climb.columns if place == count else place if climb.complete[0] else members[place]
         other = at(climb.matrix, index * climb.stride)
         subtract(other, row[index] * inverse, row, 0, side)
         other[column] = row[index] * abs(inverse)
@@ -188,7 +200,7 @@ def _next(random: int) -> int:
 
 @kernel
 def _start(terms: Terms, climb: Climb) -> None:
-    side = climb.columns + 1
+    side, climb.complete[0] = climb.columns + 1, 0
     copy(at(climb.matrix, climb.columns * climb.stride), at(climb.gram, climb.columns * side), side)
     for column in range(side):
         climb.diagonal[column], climb.swept[column] = climb.gram[column * (side + 1)], 0

@@ -84,7 +84,7 @@ def new_climb(terms: Terms, gram: Floats, given: States, largest: int) -> Climb:
     diagonal, loose, gain, row = _rows(4, stride)
     shape = largest + 1, terms.p
     best = np.full(largest + 1, np.inf), np.zeros(shape, np.uint8), np.zeros(shape)
-    model = np.ascontiguousarray(gram), aligned(side * stride), diagonal, swept, members, loose
+    model = np.ascontiguousarray(gram), aligned(side * stride), np.zeros(1, np.uint8), diagonal, swept, members, loose
     return Climb(side - 1, stride, *model, given, state, gain, row, largest, *best, _UNSET)
 
 

@@ -12,6 +12,7 @@ from fastsubset._kernels.tree.layout import Terms
 from fastsubset._search.goals.by_fit import Goal
 
 _FIRST_STRETCH = 64  # sizes climbed before asking the goal whether larger ones can still matter
+_STEEP = 20.0  # in -2 log L: while each column gains more than this, they surely can
 _ENTRIES_PER_CALL = 3e7  # of the matrix, over all the steps of one kernel call
 
 
@@ -35,15 +36,17 @@ def warm_start(
     target, summit, foot = _FIRST_STRETCH, min(2 * sizes[-1] + 4, problem.columns), sizes[0]
     while target < summit:
         yield from move(target)
-        _hand_over(climb, fitter, goal, problem.total)
-        limit = goal.thresholds.limit[: target + 1] / problem.total
-        near = np.flatnonzero(limit * (1 + 1 / problem.n) >= climb.best_rss[: len(limit)])
-        if len(near) and beyond.py_func(near[-1]) <= target:
-            summit = target
-        target, foot = target + target // 2, max(2 * near[0] - beyond.py_func(near[0]), sizes[0]) if len(near) else foot
+        rss = climb.best_rss[: target + 1]
+        met = rss[rss < np.inf]
+        if len(met) < 2 or met[-1] > met[-2] * (1 - _STEEP / problem.n):
+            _hand_over(climb, fitter, goal, problem.total)
+            near = np.flatnonzero(goal.thresholds.limit[: len(rss)] / problem.total * (1 + 1 / problem.n) >= rss)
+            if len(near) and beyond.py_func(near[-1]) <= target:
+                summit, foot = target, max(2 * near[0] - beyond.py_func(near[0]), foot)
+        target += target // 4
     if summit > size:
         yield from move(summit)
-    yield from move(min(foot, size) if summit < problem.columns else sizes[0])
+    yield from move(min(foot, size))
     _hand_over(climb, fitter, goal, problem.total)
 
 
