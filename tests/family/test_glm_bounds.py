@@ -41,7 +41,7 @@ TROUBLES += ["every level"]
 CASES = [*product(["binomial", "poisson"], TROUBLES), *product(["probit", "cloglog"], ["none", "weights"])]
 ALWAYS = Tactics(reach=1e30, few=0, blanks=1.0, least=0.0, census=0.0)
 FORCED = {MINORANT: ALWAYS._replace(cover=0.0), COVERS: ALWAYS._replace(cover=1e30, alike=1e30)}
-COUNTING = FORCED[MINORANT]._replace(census=1e30, census_gap=0.0, census_reach=1e30, fitted=128, room=1.3)
+COUNTING = FORCED[MINORANT]._replace(census=1e30, census_gap=0.0, census_reach=1e30, fitted=128, census_room=1.3)
 
 
 def problem_of(X, y, kind, **options):

@@ -37,7 +37,7 @@ TACTICS = {
     "always additive": ALWAYS._replace(cover=0.0),
     "always covered": ALWAYS._replace(cover=1e30, alike=1e30),
     "always counted": COUNTING,
-    "short lists": COUNTING._replace(listed=3, fitted=1, again=1.0, room=0.9),
+    "short lists": COUNTING._replace(listed=3, fitted=1, again=1.0, census_room=0.9),
     "stale minorants": ALWAYS._replace(cover=0.0, rounds=1, stale=1e30, shrunk=0.0, room=0.3),
 }
 

@@ -18,7 +18,7 @@ from .ranges import SPREAD, measure
 from .renewal import BOX_GROWTH, aim, margin_of, renew
 from .sizes import CLOSE
 
-_ALLOWANCE = 0.05  # of a price: the most margin that a census is listed for
+_ALLOWANCE = 0.1  # of a price: the most margin that a census is listed for
 _ATTEMPTS = 2
 
 
@@ -116,7 +116,7 @@ def finish(context: Context, node: Node, model: Quadratic, enough: float, price:
         return False
     _measure(context, node, model)
     for _ in range(_ATTEMPTS):
-        if not renew(context, node, model, enough, tactics.room, BOX_GROWTH):
+        if not renew(context, node, model, enough, tactics.census_room, BOX_GROWTH):
             note.kind = VOID
         if note.kind != MINORANT or not turn(census, node, model, spans.member):
             return False

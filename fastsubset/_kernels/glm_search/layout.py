@@ -145,7 +145,7 @@ class Tactics(NamedTuple):
     cover: float = 0.6  # a minorant is made to cover a subtree if a typical η moves less far there
     alike: float = 0.15  # or this far, if the limits are bent: elsewhere the cover would be too loose for some sizes
     rounds: int = 4  # at most so many minorants are made at a node
-    stale: float = 0.05  # a minorant is renewed once its likely error is this many prices,
+    stale: float = 0.08  # a minorant is renewed once its likely error is this many prices,
     shrunk: float = 0.8  # or its extent has fallen to this share
     room: float = 1.05  # it is made for ranges so much wider than those expected
     thin: float = 0.75  # with less than this share of the curvature, halving the sizes is worth narrower ranges
@@ -153,6 +153,7 @@ class Tactics(NamedTuple):
     census_gap: float = 0.2  # the additive bound lacks more prices than this,
     census_reach: float = 1.2  # the models move a typical η less far,
     again: float = 0.5  # and it costs at most this share of one that failed
+    census_room: float = 1.15  # its minorant is made for ranges so much wider than those expected
     listed: int = 2000  # it fails with more models under the limits,
     fitted: int = 40  # or if it leaves more of them to be fitted
     hope: float = 1.1  # TIC's bound is tried if it would serve with a trace of this much for each column
