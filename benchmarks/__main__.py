@@ -10,7 +10,7 @@ from benchmarks import report
 from benchmarks.cases import CHECKS, SETS, Case
 from benchmarks.comparison import Bench, Outcome
 from benchmarks.problems import FAMILIES, split_name
-from benchmarks.solvers import OURS, PEERS
+from benchmarks.solvers import EARLIER, OURS, PEERS
 
 _EPILOG = f"""\
 A case is PROBLEM[:GOAL], or a set: {", ".join(SETS)}.
@@ -22,6 +22,7 @@ examples:
   python -m benchmarks half30 toep60:bic wide100:1-4 houses.csv:aic
   python -m benchmarks toep150:10 --peers okridge
   python -m benchmarks toep15 --peers mlxtend
+  {EARLIER}=CHECKOUT python -m benchmarks standard --peers earlier
   python -m benchmarks toep40:bic lowrank40:bic --peers abess --seed 1 2 3 4 5
   python -m benchmarks toep --sweep 10 20 30 40 50 60 --plot time.svg
 

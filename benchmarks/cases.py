@@ -42,10 +42,18 @@ SETS: dict[str, dict[str, float | None]] = {
         "crime:bic": 13042.987791,
         "diabetes64:size": 891.512166,
         "toep150:bic": 4354.121916,
+        "half80:size": 653.818860,
+        "half90:size": 735.491147,
+        "crime:size": 644.492797,
+        "toep120:aic": 4238.337638,
+        "half300:aic": 7010.335678,
+        "toep200:bic": 4376.331976,
+        "half400:bic": 8047.661142,
+        "automobile:aic": 288.345943,
     },
-    "open": dict.fromkeys(
-        ["half80:size", "half90:size", "crime:size", "toep120:aic", "half300:aic", "toep200:bic", "half400:bic"]
-        + ["automobile:aic", "meatspec:bic"]
+    "dependent": dict.fromkeys(
+        ["ozone44:size", "ozone44:aic", "automobile:aic", "automobile:bic", "forestfires:size", "forestfires:aic"]
+        + ["uncentred44:size", "uncentred54:aic", "dummies45:size", "dummies60:aic"]
     ),
     "structures": dict.fromkeys(["lowrank45:size", "lowrank60:bic", "skewed44:size", "skewed54:bic", "factor40:size"]),
 }

@@ -76,6 +76,23 @@ def _skewed(rng: Generator, p: int) -> Data:
     return Data(X, _noisy(rng, X / X.std(axis=0) @ _spaced(p, 10), snr=3))
 
 
+def _uncentred(rng: Generator, p: int) -> Data:
+    """Like temperatures or years: columns whose means are 1 to 100 times their spread, and their raw products."""
+    mains = (isqrt(8 * p + 8) - 1) // 2
+    base = (_correlated(rng, 400, mains, 0.5)[0] + 10 ** rng.uniform(0, 2, mains)).T
+    products = (a * b for a, b in combinations_with_replacement(base, 2))
+    X, centred = np.column_stack([*base, *islice(products, p - mains)]), base - base.mean(axis=1, keepdims=True)
+    return Data(X, _noisy(rng, centred[::2].sum(axis=0) + 0.4 * (centred[:-1] * centred[1:]).sum(axis=0), snr=3))
+
+
+def _dummies(rng: Generator, p: int) -> Data:
+    """An indicator for every level of four factors, in half of the columns, as a table is often coded."""
+    levels = 2 + rng.multinomial(max(p // 2 - 8, 0), [0.5, 0.25, 0.15, 0.1])
+    indicators = [np.eye(count)[rng.choice(count, 500, p=rng.dirichlet(np.full(count, 5)))] for count in levels]
+    X = np.hstack([*indicators, _correlated(rng, 500, p, 0.5)[0]])[:, :p]
+    return Data(X, _noisy(rng, X @ _spaced(p, 10), snr=1))
+
+
 def _factor(rng: Generator, p: int) -> Data:
     """Correlated terms, of which three in eight are cut into four-level factors."""
     latent = _correlated(rng, 500, p, 0.7)[0]
@@ -101,6 +118,8 @@ FAMILIES: dict[str, Callable[[Generator, int], Data]] = {
     "lowrank": _lowrank,
     "skewed": _skewed,
     "factor": _factor,
+    "uncentred": _uncentred,
+    "dummies": _dummies,
 }
 
 

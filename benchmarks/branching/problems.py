@@ -11,7 +11,7 @@ from benchmarks.problems import FAMILIES, Data
 
 from .work import Solved, solve
 
-_FAMILIES = [name for name in FAMILIES if name not in ("wide", "tall")]
+_FAMILIES = ["half", "noise", "toep", "lowrank", "skewed", "factor"]
 _SPARE_ROWS = 8
 _TERMS = 24, 260
 _OVERSHOOT = 4.0  # times the work that is aimed at, beyond which a problem is given up

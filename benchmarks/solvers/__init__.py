@@ -21,10 +21,12 @@ def _tall(data: Data, goal: Goal) -> bool:
     return not data.groups and data.X.shape[1] < len(data.y)
 
 
+EARLIER = "FASTSUBSET_EARLIER"  # an environment variable
 OURS = Solver("fastsubset", "python", suits=lambda data, goal: True)
 PEERS = {
     solver.name: solver
     for solver in [
+        Solver("earlier", "python", suits=lambda data, goal: True),  # the checkout that EARLIER names
         Solver("leaps", "R"),
         Solver("lmSubsets", "R", suits=_tall),
         Solver("okridge", "python", suits=lambda data, goal: _tall(data, goal) and len(goal.sizes) == 1),

@@ -5,6 +5,7 @@ Each goes from data in memory to a list of subsets, and imports its package itse
 
 import importlib.metadata
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -13,6 +14,7 @@ import numpy as np
 
 from benchmarks.cases import Goal
 from benchmarks.problems import Data, generate
+from benchmarks.solvers import EARLIER
 
 Subsets = list[list[int]]
 
@@ -72,6 +74,9 @@ SOLVERS = {solve.__name__: solve for solve in (fastsubset, okridge, mlxtend, abe
 
 def main(name: str, folder: Path) -> None:
     """Follow the exchange that benchmarks.timing describes."""
+    if name == "earlier":
+        name = "fastsubset"
+        sys.path.insert(0, os.environ.get(EARLIER) or sys.exit(3))
     try:
         package = importlib.import_module(name)
     except ModuleNotFoundError as error:
