@@ -63,23 +63,23 @@ def prepare(node: Node, scratch: Scratch, relaxation: Relaxation, grouped: bool)
     for start in range(0, width, SINGLES):
         low, high = load(scale, start), load(scale, start + DOUBLES)
         for index in range(0 if halted(node.halt) else free):
-            row, target = at(node.matrix, index * stride + start), at(coupling, index * width + start)
+            row, target = at(node.matrix, index * stride + start), at(coupling, start * width + index * SINGLES)
             store(target, 0, load(row, 0) * (low * scale[index]))
             store(target, DOUBLES, load(row, DOUBLES) * (high * scale[index]))
         for index in range(free, padded(free, 4)):  # the proof takes four rows at a time
-            store(coupling, index * width + start, zeros(coupling))
+            store(coupling, start * width + index * SINGLES, zeros(coupling))
         store(line(node, relaxation, IF_KEPT), start, zeros(coupling))
         store(line(node, relaxation, IF_DROPPED), start, zeros(coupling))
     squares = 0.0
     for one in range(0, free, 2):
-        here = at(coupling, one * (width + 1))
-        here[0] = here[width + 1] = 0.0
+        here = at(coupling, (one & -SINGLES) * width + one * SINGLES + one % SINGLES)
+        here[0] = here[SINGLES + 1] = 0.0
         if plane(node, JOINED)[one] > 0.0 and plane(node, TILT)[one] == plane(node, TILT)[one + 1]:
             links[one] = links[one + 1] = here[1]
             squares += 2.0 * here[1] * here[1]
-            here[1] = here[width] = 0.0
+            here[1] = here[SINGLES] = 0.0
     for index in range(free if squares < 1e-6 else 0):
-        for start in range(index * width, (index + 1) * width, SINGLES):
+        for start in range(index * SINGLES, width * width, width * SINGLES):
             squares += total(load(coupling, start) * load(coupling, start))
         if squares > 1e-6:
             break

@@ -44,7 +44,7 @@ def _describe(node: Node, relaxation: Relaxation, gap: float) -> None:
     for start in range(0, width, SINGLES):
         closest = to_doubtful = to_dropped = zeros(doubts)  # squared couplings to the other columns
         for index in range(head.free):
-            coupling = load(relaxation.coupling, index * width + start)
+            coupling = load(relaxation.coupling, start * width + index * SINGLES)
             square = coupling * coupling
             closest = larger(square, closest)
             to_doubtful += square * doubts[index]

@@ -156,11 +156,12 @@ def sweep(node: Node, relaxation: Relaxation, caution: float, grouped: bool) -> 
     for start in range(0, width, SINGLES):
         _levels(node, relaxation, start)
     for start in range(0, width, SINGLES):
+        slab = at(relaxation.coupling, start * width)
         r = g1 = g2 = g3 = s = h1 = h2 = h3 = zeros(a)
         for index in range(0, 0 if halted(node.halt) else free, 2):
             even, odd = (
-                load(relaxation.coupling, index * width + start),
-                load(relaxation.coupling, (index + 1) * width + start),
+                load(slab, index * SINGLES),
+                load(slab, (index + 1) * SINGLES),
             )
             r, s = r + even * a[index], s + odd * a[index + 1]
             g1, h1 = g1 + even * v1[index], h1 + odd * v1[index + 1]
@@ -203,7 +204,7 @@ def estimate(node: Node, scratch: Scratch, relaxation: Relaxation, grouped: bool
     width, proved, hoped = padded(head.free, SINGLES), zeros(steps), zeros(steps)
     for start in range(0, width, SINGLES):
         news = load(line(node, relaxation, guess.NEWS), start)
-        news -= combine(steps, 1, at(relaxation.coupling, start), width, start, head.free)
+        news -= combine(steps, 1, at(relaxation.coupling, start * width), SINGLES, start, head.free)
         a = load(plane(node, guess.A), start)
         twist, slack = (
             load(line(node, relaxation, guess.TWIST), start),

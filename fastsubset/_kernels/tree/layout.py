@@ -159,7 +159,7 @@ class Scratch(NamedTuple):
 
 
 class Relaxation(NamedTuple):
-    """The single-precision workspace of the additive bound."""
+    """The single-precision workspace of the additive bound. Its matrices are stored in slabs of 16 columns."""
 
     coupling: Pointer  # the correlation form of the inverse Gram matrix, with zeros on the diagonal and between mates
     triangle: Pointer
