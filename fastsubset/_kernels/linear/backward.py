@@ -45,18 +45,13 @@ FINISH_PER_GAP = 0.1  # and more, for each free column and unit of gap
 
 
 @kernel
-def _single_costs(terms: Terms, node: Node, scratch: Scratch) -> None:
-    for index in range(node.head.free):
-        scratch.cost[index] = node.value[index] ** 2 / node.matrix[index * (node.head.stride + 1)]
-    if terms.grouped:
-        pool(node, scratch, scratch.cost)
-
-
-@kernel
 def _order_statistic(terms: Terms, node: Node, limits: Limits, hits: Hits, scratch: Scratch) -> None:
     """Deal with the two largest sizes. Bound the others: t drops cost at least the t-th smallest single drop."""
     head, cost, top = node.head, scratch.cost, node.head.size + node.head.free
-    _single_costs(terms, node, scratch)
+    for index in range(head.free):
+        cost[index] = node.value[index] ** 2 / node.matrix[index * (head.stride + 1)]
+    if terms.grouped:
+        pool(node, scratch, cost)
     node.tally.work += 2.0 * head.free
     if head.high >= top - 1:
         offer(terms, node, limits, hits, top, head.rss, IN, (NONE, NONE, NONE))
@@ -65,7 +60,7 @@ def _order_statistic(terms: Terms, node: Node, limits: Limits, hits: Hits, scrat
             if rss < scratch.need[top - 1] and (not terms.grouped or scratch.widths[term] == 1):
                 offer(terms, node, limits, hits, top - 1, rss, IN, (term, NONE, NONE))
         head.high = top - 2
-    if head.price > 0.0:
+    if head.price > 0.0:  # the additive bound has taken over
         return
     node.tally.work += head.free * (2.0 + 0.07 * head.free)
     ascending(cost, head.free, scratch.second, scratch.third)

@@ -130,15 +130,10 @@ def _row(node: Node, scratch: Scratch, index: int) -> Pointer:
 def raise_bounds(node: Node, scratch: Scratch, relaxation: Relaxation, grouped: bool, sort: bool) -> float:
     """After `is_majorant`: raise the bound of each size, and the line that the node's descendants inherit.
 
-    Returns the bound on RSS + price * (columns kept).
+    Returns the bound on RSS + price * (columns kept). To `sort` the costs helps the sizes far from the relaxation's.
     """
-    head, scale, cost, a, joints = (
-        node.head,
-        scratch.first,
-        scratch.cost,
-        _row(node, scratch, _A),
-        _row(node, scratch, _JOINT),
-    )
+    head, scale, cost = node.head, scratch.first, scratch.cost
+    a, joints = _row(node, scratch, _A), _row(node, scratch, _JOINT)
     free, unit, stride, sums = head.free, math.sqrt(head.price), head.stride, zeros(a)
     for start in range(0, free, DOUBLES):
         store(a, start, widened(plane(node, A), start) * unit * load(scale, start))
@@ -156,11 +151,8 @@ def raise_bounds(node: Node, scratch: Scratch, relaxation: Relaxation, grouped: 
         alone, together = _patterns(z, weight, joint, either(live, widened(plane(node, TILT), start), 0.0))
         least = smaller(smaller(alone, across(alone)), 0.5 * together)  # so that the first of two drops is the cheaper
         shared = alone * widened(relaxation.share, start)
-        store(
-            cost,
-            start,
-            either(live * widened(plane(node, JOINED), start), woven(least, across(together - least)), shared),
-        )
+        paired = live * widened(plane(node, JOINED), start)
+        store(cost, start, either(paired, woven(least, across(together - least)), shared))
         store(_row(node, scratch, _Z), start, z)
         store(_row(node, scratch, _WEIGHT), start, weight)
         store(joints, start, joint)
@@ -192,11 +184,8 @@ def fix_terms(terms: Terms, node: Node, scratch: Scratch, relaxation: Relaxation
     free, price, decided = node.head.free, node.head.price, False
     if_kept, if_dropped = line(node, relaxation, IF_KEPT), line(node, relaxation, IF_DROPPED)
     for start in range(0, free, DOUBLES):
-        a, live, joint = (
-            load(_row(node, scratch, _A), start),
-            load(scratch.first, start),
-            load(_row(node, scratch, _JOINT), start),
-        )
+        a, joint = load(_row(node, scratch, _A), start), load(_row(node, scratch, _JOINT), start)
+        live = load(scratch.first, start)
         paired, tilt = live * widened(plane(node, JOINED), start), widened(plane(node, TILT), start)
         spread = widened(line(node, relaxation, SPREAD), start) * 1.002  # for the rounding of both
         mixed = either(paired, widened(line(node, relaxation, MIXED), start), 0.0)
@@ -211,8 +200,9 @@ def fix_terms(terms: Terms, node: Node, scratch: Scratch, relaxation: Relaxation
         store(if_kept, start, either(single, (gain + kept) / price, 0.0))
         store(if_dropped, start, either(single, (gain + dropped) / price, 0.0))
     node.tally.work += 40.0 + 2.5 * free
+    gap += 1e-5 * (1.0 + gap)  # the gains are stored in single precision
     for index in range(free):
-        keep, drop = if_dropped[index] > gap + 1e-5, if_kept[index] > gap + 1e-5
+        keep, drop = if_dropped[index] > gap, if_kept[index] > gap
         if keep or drop:
             if (keep and drop) or not decide(terms, node.state, node.term[index], IN if keep else OUT):
                 node.head.high = -1

@@ -1,18 +1,17 @@
 """Build a node's matrix afresh by QR, so that no rounding carries over from its ancestors.
 
-A node whose free columns are dependent, or nearly so, has no usable inverse. It is walked forward if that is cheap.
-Otherwise it stays unopened and branches on a term of the dependence: each branch either leaves that term out or
-projects it out of the others, and a few such steps leave a well-conditioned rest.
+A node whose free columns are dependent, or nearly so, has no usable inverse. It is walked forward if that is cheap, or
+else gets the blanks of circuits.py. Failing that it stays unopened and branches on a term of the dependence: each
+branch either leaves that term out or projects it out of the others, and a few such steps leave a well-conditioned rest.
 """
 
 import math
 
 from fastsubset._kernels.runtime.compile import inline, kernel
-from fastsubset._kernels.runtime.lanes import DOUBLES, combine, dot, padded, store, subtract, zeros
-from fastsubset._kernels.runtime.memory import at, copy, halted
+from fastsubset._kernels.runtime.lanes import DOUBLES, dot, padded, subtract
+from fastsubset._kernels.runtime.memory import halted
 from fastsubset._kernels.tree.layout import (
     AGAIN,
-    BACKWARD,
     DEAD,
     FORWARD,
     FREE,
@@ -32,11 +31,9 @@ from fastsubset._kernels.tree.states import decide, is_linked, is_required, narr
 
 from .circuits import blank_out
 from .forward import walk_cost
-from .update import is_quicker_afresh
+from .inverse import EPSILON, copy_inverse, open_backward
 
-EPSILON = 2.0**-52
 WITH_BLANKS = 3.0  # the openings that a node with blanks is expected to need, at most
-WORST_CONDITION = 1e9  # the largest trace of the inverse correlation matrix that a node may work with
 
 
 @kernel
@@ -144,47 +141,6 @@ def _span_free(
 
 
 @kernel
-def _open_backward(columns: Columns, factor: Reflections, node: Node, count: int, rank: int, free: int) -> int:
-    """Fill in the inverse Gram matrix of the free columns. Returns -1, or a term to branch on if it is too large."""
-    head, size, stride = node.head, node.head.size, padded(free, DOUBLES)
-    head.free, head.stride, head.nullity = rank - size, stride, 0
-    for start in range(0, head.free * head.stride, DOUBLES):
-        if halted(factor.halt):
-            return 0
-        store(node.matrix, start, zeros(node.matrix))
-    for last in range(head.free):  # each column of R⁻¹, as a row
-        index, target = factor.basis[size + last], at(node.matrix, last * stride)
-        above = at(column(columns, factor, index), size)
-        for start in range(0, 0 if halted(factor.halt) else last, DOUBLES):
-            store(target, start, combine(above, 1, at(node.matrix, start), stride, start, last) * (-1.0 / above[last]))
-        target[last] = factor.length[index] / above[last]
-    for first in range(head.free):  # and the sum of their outer products, in their place
-        weights, target = at(node.matrix, first), at(node.matrix, first * stride)
-        if halted(factor.halt):
-            return 0
-        for start in range(0, first + 1, DOUBLES):
-            store(target, start, combine(weights, stride, at(node.matrix, start), stride, first, head.free))
-        for other in range(first):
-            weights[other * stride] = target[other]
-    solve(columns, factor, count, size, rank)
-    condition, raw_condition, worst = 0.0, 0.0, 0
-    for position in range(head.free):
-        index, inflation = factor.basis[size + position], node.matrix[position * (head.stride + 1)]
-        node.term[position], node.growth[position] = factor.owner[index], 0.0
-        node.value[position] = factor.solution[size + position] * factor.length[index]
-        condition += inflation
-        raw_condition += inflation / factor.length[index] ** 2
-        if inflation > node.matrix[worst * (head.stride + 1)]:
-            worst = position
-    node.tally.work += head.free * head.free * (2.0 + 0.02 * head.free)
-    if not condition < WORST_CONDITION:
-        return node.term[worst]
-    head.kind, head.price, head.slack = BACKWARD, 0.0, 8.0 * EPSILON * condition
-    head.blur += 8.0 * EPSILON * math.sqrt(raw_condition)
-    return -1
-
-
-@kernel
 def _open_forward(terms: Terms, columns: Columns, factor: Reflections, node: Node, fixed: int, count: int) -> None:
     """Fill in the Gram matrix of the free columns, at unit length, with the earliest last."""
     head, size, free, raw_condition = node.head, node.head.size, 0, 0.0
@@ -252,31 +208,8 @@ def invert_node(
     head.rough |= head.rss < 1e-9
     if weakest >= 0:
         return factor.owner[weakest], nodes
-    term = _open_backward(columns, factor, node, count, rank, head.free)
+    term = open_backward(columns, factor, node, count, rank, head.free)
     return term if term >= 0 else AGAIN, 8.0
-
-
-@kernel
-def _copy_inverse(terms: Terms, columns: Columns, node: Node) -> bool:
-    """Give the node the problem's inverse, to be settled; unless so many columns are OUT that QR is quicker."""
-    head, count, dropped, condition = node.head, columns.p, 0, 1.0
-    for term in range(terms.p):
-        for index in range(terms.starts[term], terms.starts[term + 1]):
-            node.term[index], node.growth[index] = term, 0.0
-            dropped, condition = dropped + (node.state[term] == OUT), condition + columns.inverse[index * (count + 2)]
-    if not condition < WORST_CONDITION or is_quicker_afresh(node, count, dropped, count - dropped):
-        return False
-    head.kind, head.size, head.free, head.stride, head.nullity = BACKWARD, 0, count, padded(count, DOUBLES), 0
-    for index in range(count + 1):
-        if not halted(node.halt):
-            target = at(node.matrix, index * head.stride) if index < count else node.value
-            store(target, head.stride - DOUBLES, zeros(target))
-            copy(target, at(columns.inverse, index * (count + 1)), count)
-    head.rss, head.price = columns.inverse[count * (count + 2)], 0.0
-    head.slack, head.blur = 8.0 * EPSILON * condition, 16.0 * EPSILON * math.sqrt(condition)
-    head.rough |= condition > 1e6 or head.rss < 1e-9
-    node.tally.work += 0.2 * count * count
-    return True
 
 
 @kernel
@@ -291,7 +224,7 @@ def open_node(
 ) -> int:
     """Open the node and return AGAIN; or DEAD, or a term to branch on first."""
     head = node.head
-    if columns.inverted and not head.walking and _copy_inverse(terms, columns, node):
+    if columns.inverted and not head.walking and copy_inverse(terms, columns, node):
         return AGAIN
     choice, fixed, count = project_node(terms, columns, factor, node)
     if choice != AGAIN:
@@ -312,7 +245,7 @@ def open_node(
         blanks = head.free < free <= min(columns.stride, 2 * head.free) and not terms.margins and strategy.proofs
         nodes = min(nodes, WITH_BLANKS) if blanks else nodes
         if walk_cost(free, head.high - head.size) > strategy.finish * 3.0 * nodes * _cost(columns, count):
-            if blanks and _open_backward(columns, factor, node, count, head.size + head.free, free) < 0:
+            if blanks and open_backward(columns, factor, node, count, head.size + head.free, free) < 0:
                 if blank_out(terms, columns, factor, node, scratch, fixed, count):
                     head.blur += noise
                     return AGAIN

@@ -22,7 +22,7 @@ from fastsubset._kernels.runtime.memory import Pointer, at
 from fastsubset._kernels.tree.layout import Node, Relaxation
 
 from . import guess
-from .guess import OTHER_PULL, OTHER_TANGLE, line, plane
+from .guess import line
 
 TRAITS = 20  # of a column; in Relaxation.traits, each group of lanes has this many lines
 UNITS = 16  # each is a row of Relaxation.network: a weight for each trait, a bias, and the weight of its output
@@ -49,15 +49,13 @@ def _describe(node: Node, relaxation: Relaxation, gap: float) -> None:
             closest = larger(square, closest)
             to_doubtful += square * doubts[index]
             to_dropped += square * line(node, relaxation, guess.DROPPED)[index]
+        lines, planes, step = at(relaxation.lines, start), at(node.guess, start), node.width
         share, weight = larger(load(relaxation.share, start), 1e-3), load(relaxation.weight, start)
-        dropped, target = (
-            load(line(node, relaxation, guess.DROPPED), start),
-            load(line(node, relaxation, guess.TARGET), start),
-        )
-        link = load(line(node, relaxation, guess.LINK), start)
-        alone = load(plane(node, guess.HEARD), start) - link * across(load(plane(node, guess.A), start))
-        pull = (alone * alone + load(plane(node, OTHER_PULL), start)) * share
-        tangle = (load(relaxation.tangle, start) + load(plane(node, OTHER_TANGLE), start)) * share
+        dropped, target = load(lines, guess.DROPPED * step), load(lines, guess.TARGET * step)
+        link = load(lines, guess.LINK * step)
+        alone = load(planes, guess.HEARD * step) - link * across(load(planes, guess.A * step))
+        pull = (alone * alone + load(planes, guess.OTHER_PULL * step)) * share
+        tangle = (load(relaxation.tangle, start) + load(planes, guess.OTHER_TANGLE * step)) * share
         keeping = dropped * (1.0 - root(pull / weight)) + tangle / (weight - 1.0)  # about what that adds to the bound
         traits = at(relaxation.traits, start * TRAITS)
         store(traits, 0, 4.0 * dropped)
@@ -75,14 +73,11 @@ def _describe(node: Node, relaxation: Relaxation, gap: float) -> None:
         _put_log(traits, 12, float(head.free))
         _put_log(traits, 13, total(all_doubts) + 0.1)
         _put_log(traits, 14, 1.001 - link * link)
-        store(traits, 15 * SINGLES, 4.0 * load(line(node, relaxation, guess.TWIST), start))
+        store(traits, 15 * SINGLES, 4.0 * load(lines, guess.TWIST * step))
         _put_log(traits, 16, link * link * across(load(doubts, start)) + 1e-3)
-        tilted = below(0.0, magnitude(load(plane(node, guess.TILT), start)))
+        tilted = below(0.0, magnitude(load(planes, guess.TILT * step)))
         store(traits, 19 * SINGLES, 2.0 * tilted + 4.0 * across(tilted))
-        kept, left = (
-            load(line(node, relaxation, guess.IF_KEPT), start),
-            load(line(node, relaxation, guess.IF_DROPPED), start),
-        )
+        kept, left = load(lines, guess.IF_KEPT * step), load(lines, guess.IF_DROPPED * step)
         _put_log(traits, 17, larger(kept, 0.0) / max(gap, 0.03) + 0.01)
         _put_log(traits, 18, larger(left, 0.0) / max(gap, 0.03) + 0.01)
 

@@ -46,14 +46,15 @@ MOST_TWIST = 0.96
 @inline
 def _levels(node: Node, relaxation: Relaxation, start: int) -> None:
     """Set a twist that some slack can meet, and the ζ at which three of the pair's four patterns then tie."""
-    slack, link = load(plane(node, guess.NEXT_SLACK), start), load(line(node, relaxation, guess.LINK), start)
-    twist, base = load(plane(node, guess.NEXT_TWIST), start), load(plane(node, guess.BASE), start)
+    lines, planes, step = at(relaxation.lines, start), at(node.guess, start), node.width
+    slack, link = load(planes, guess.NEXT_SLACK * step), load(lines, guess.LINK * step)
+    twist, base = load(planes, guess.NEXT_TWIST * step), load(planes, guess.BASE * step)
     room = either(magnitude(link), 1.0 - slack * slack * (1.0 - link * link), 0.0)
     twist = with_sign(smaller(magnitude(twist), MOST_TWIST * root(smaller(room, across(room)))), twist)
     cosine = root(1.0 - twist * twist)
     level = either(across(base), either(base, (1.0 + twist) / cosine, twist + cosine), 1.0)
-    store(line(node, relaxation, guess.TWIST), start, twist)
-    store(line(node, relaxation, guess.LEVEL), start, level)
+    store(lines, guess.TWIST * step, twist)
+    store(lines, guess.LEVEL * step, level)
 
 
 @inline
@@ -75,34 +76,35 @@ def _best_slack(level: Any, r: Any, own: Any, shared: Any, link: Any, twist: Any
 @inline
 def _answer(node: Node, relaxation: Relaxation, start: int, r: Any, g1: Any, g2: Any, g3: Any, grouped: bool) -> None:
     """The W, a and V of sixteen columns that are best for this r and g."""
-    link, share = load(line(node, relaxation, guess.LINK), start), load(relaxation.share, start)
-    twist, level = load(line(node, relaxation, guess.TWIST), start), load(line(node, relaxation, guess.LEVEL), start)
+    lines, planes, step = at(relaxation.lines, start), at(node.guess, start), node.width
+    link, share = load(lines, guess.LINK * step), load(relaxation.share, start)
+    twist, level = load(lines, guess.TWIST * step), load(lines, guess.LEVEL * step)
     own, ratio = g1 * g1 + g2 * g2 + g3 * g3, below(0.0, share)
     shared = g1 * across(g1) + g2 * across(g2) + g3 * across(g3) + (0.9 * LEAST_TANGLE) * link
     store(relaxation.pull, start, r * r)
     store(relaxation.tangle, start, own)
     if grouped:
-        size = with_sign(root(larger((r * r + load(plane(node, guess.OTHER_PULL), start)) * share, 1e-6)), r)
-        r, ratio, own = size, ratio * r / size, (own + load(plane(node, guess.OTHER_TANGLE), start)) * share
-    own, slack = smaller(own, 1e6) + LEAST_TANGLE, load(plane(node, guess.NEXT_SLACK), start)
+        size = with_sign(root(larger((r * r + load(planes, guess.OTHER_PULL * step)) * share, 1e-6)), r)
+        r, ratio, own = size, ratio * r / size, (own + load(planes, guess.OTHER_TANGLE * step)) * share
+    own, slack = smaller(own, 1e6) + LEAST_TANGLE, load(planes, guess.NEXT_SLACK * step)
     slack = woven(_best_slack(level, r, own, shared, link, twist, slack), slack)
     slack = woven(slack, _best_slack(level, r, own, shared, link, twist, slack))
     diagonal, off, left = 1.0 - slack * slack, link * slack * across(slack) - twist, level - slack * r
     inverse = 1.0 / (diagonal * across(diagonal) - off * off)
     same, cross = across(diagonal) * inverse, off * inverse
     mean, turn, carry = same * left + cross * across(left), same * slack, cross * across(slack)
-    store(line(node, relaxation, guess.STEP_OF_A), start, mean * slack * ratio - load(plane(node, guess.A), start))
-    store(plane(node, guess.A), start, mean * slack * ratio)
+    store(lines, guess.STEP_OF_A * step, mean * slack * ratio - load(planes, guess.A * step))
+    store(planes, guess.A * step, mean * slack * ratio)
     _turn(node, relaxation, start, 0, (turn * g1 + carry * across(g1)) * slack)
     _turn(node, relaxation, start, 1, (turn * g2 + carry * across(g2)) * slack)
     _turn(node, relaxation, start, 2, (turn * g3 + carry * across(g3)) * slack)
     first, second = turn * own + carry * shared, turn * shared + carry * across(own)
-    store(line(node, relaxation, guess.VARIANCE), start, first * turn + second * carry)
-    store(line(node, relaxation, guess.COVARIANCE), start, first * across(carry) + second * across(turn))
-    store(line(node, relaxation, guess.SLACK), start, slack)
-    store(line(node, relaxation, guess.MEAN), start, mean)
-    store(line(node, relaxation, guess.SAME), start, same)
-    store(line(node, relaxation, guess.RATIO), start, ratio)
+    store(lines, guess.VARIANCE * step, first * turn + second * carry)
+    store(lines, guess.COVARIANCE * step, first * across(carry) + second * across(turn))
+    store(lines, guess.SLACK * step, slack)
+    store(lines, guess.MEAN * step, mean)
+    store(lines, guess.SAME * step, same)
+    store(lines, guess.RATIO * step, ratio)
 
 
 @inline
@@ -114,32 +116,29 @@ def _turn(node: Node, relaxation: Relaxation, start: int, column: int, best: Any
 @inline
 def _review(node: Node, relaxation: Relaxation, start: int) -> Any:
     """Step the twist towards where the fourth pattern has no chance. Returns how far each column is dropped."""
-    twist, level = load(line(node, relaxation, guess.TWIST), start), load(line(node, relaxation, guess.LEVEL), start)
-    mean, variance = (
-        load(line(node, relaxation, guess.MEAN), start),
-        load(line(node, relaxation, guess.VARIANCE), start),
-    )
-    covariance, base = load(line(node, relaxation, guess.COVARIANCE), start), load(plane(node, guess.BASE), start)
+    lines, planes, step = at(relaxation.lines, start), at(node.guess, start), node.width
+    twist, level = load(lines, guess.TWIST * step), load(lines, guess.LEVEL * step)
+    mean, variance = load(lines, guess.MEAN * step), load(lines, guess.VARIANCE * step)
+    covariance, base = load(lines, guess.COVARIANCE * step), load(planes, guess.BASE * step)
     cosine, staying = root(1.0 - twist * twist), level - mean - twist * across(mean)
     secant = 1.0 / cosine
     dropped = either(base, 1.0 - staying * either(across(base), secant, 1.0), mean * either(across(base), cosine, 1.0))
     dropped = either(load(relaxation.share, start), smaller(larger(dropped, 0.0), 1.0), 0.0)
     alike = below(1.0, dropped + across(dropped))
-    base = either(
-        magnitude(twist), base, either(covariance + across(covariance), below(across(dropped), dropped), alike)
-    )
+    afresh = either(covariance + across(covariance), below(across(dropped), dropped), alike)
+    base = either(magnitude(twist), base, afresh)
     flip, x, y = either(base, staying, mean), 1.0 - 2.0 * base, (0.0 - twist) * base
     first, second = x * variance + y * covariance, x * covariance + y * across(variance)
-    bend = (first * x + second * y + flip * flip) * across(load(line(node, relaxation, guess.SAME), start))
-    step = (first * across(y) + second * across(x) + flip * across(flip)) * TWIST_RATE / (bend + across(bend))
-    size = magnitude(twist) - larger(smaller(step, TWIST_STEP), -TWIST_STEP)
-    size = either(magnitude(load(line(node, relaxation, guess.LINK), start)), smaller(size, across(size)), 0.0)
-    size, slack = smaller(larger(size, 0.0), MOST_TWIST), load(line(node, relaxation, guess.SLACK), start)
+    bend = (first * x + second * y + flip * flip) * across(load(lines, guess.SAME * step))
+    twisting = (first * across(y) + second * across(x) + flip * across(flip)) * TWIST_RATE / (bend + across(bend))
+    size = magnitude(twist) - larger(smaller(twisting, TWIST_STEP), -TWIST_STEP)
+    size = either(magnitude(load(lines, guess.LINK * step)), smaller(size, across(size)), 0.0)
+    size, slack = smaller(larger(size, 0.0), MOST_TWIST), load(lines, guess.SLACK * step)
     shrink = either(base * across(base), smaller(root(1.0 - size * size) * secant, 1.0), 1.0)
-    store(plane(node, guess.NEXT_TWIST), start, with_sign(size, magnitude(base - across(base)) - 0.5))
-    store(plane(node, guess.NEXT_SLACK), start, slack * shrink)
-    store(plane(node, guess.BASE), start, base)
-    store(line(node, relaxation, guess.DROPPED), start, dropped)
+    store(planes, guess.NEXT_TWIST * step, with_sign(size, magnitude(base - across(base)) - 0.5))
+    store(planes, guess.NEXT_SLACK * step, slack * shrink)
+    store(planes, guess.BASE * step, base)
+    store(lines, guess.DROPPED * step, dropped)
     store(relaxation.weight, start, 1.0 / (slack * slack))
     return dropped
 
@@ -159,22 +158,19 @@ def sweep(node: Node, relaxation: Relaxation, caution: float, grouped: bool) -> 
         slab = at(relaxation.coupling, start * width)
         r = g1 = g2 = g3 = s = h1 = h2 = h3 = zeros(a)
         for index in range(0, 0 if halted(node.halt) else free, 2):
-            even, odd = (
-                load(slab, index * SINGLES),
-                load(slab, (index + 1) * SINGLES),
-            )
+            even, odd = load(slab, index * SINGLES), load(slab, (index + 1) * SINGLES)
             r, s = r + even * a[index], s + odd * a[index + 1]
             g1, h1 = g1 + even * v1[index], h1 + odd * v1[index + 1]
             g2, h2 = g2 + even * v2[index], h2 + odd * v2[index + 1]
             g3, h3 = g3 + even * v3[index], h3 + odd * v3[index + 1]
-        true = load(line(node, relaxation, guess.TARGET), start) * unit - (r + s)
+        lines, planes, step = at(relaxation.lines, start), at(node.guess, start), node.width
+        true = load(lines, guess.TARGET * step) * unit - (r + s)
         r = larger(smaller(true * STEP + load(heard, start) * (1.0 - STEP), 1e3), -1e3)
         store(heard, start, r)
-        tilt = load(plane(node, guess.TILT), start)  # until a sheared pair changes roles, the weaker does not push
-        r = either(
-            (0.0 - tilt - across(tilt)) * r * across(r) * below(magnitude(r), magnitude(across(r))), r * -1e-3, r
-        )
-        store(line(node, relaxation, guess.NEWS), start, true - r)
+        tilt = load(planes, guess.TILT * step)  # until a sheared pair changes roles, the weaker does not push
+        against = (0.0 - tilt - across(tilt)) * r * across(r)
+        r = either(against * below(magnitude(r), magnitude(across(r))), r * -1e-3, r)
+        store(lines, guess.NEWS * step, true - r)
         _answer(node, relaxation, start, r, (g1 + h1) * caution, (g2 + h2) * caution, (g3 + h3) * caution, grouped)
     drops = doubts = zeros(a)
     for start in range(0, width, SINGLES):
@@ -203,20 +199,15 @@ def estimate(node: Node, scratch: Scratch, relaxation: Relaxation, grouped: bool
     cost, extra = line(node, relaxation, guess.SPREAD), line(node, relaxation, guess.MIXED)
     width, proved, hoped = padded(head.free, SINGLES), zeros(steps), zeros(steps)
     for start in range(0, width, SINGLES):
-        news = load(line(node, relaxation, guess.NEWS), start)
+        lines, planes, step = at(relaxation.lines, start), at(node.guess, start), node.width
+        news = load(lines, guess.NEWS * step)
         news -= combine(steps, 1, at(relaxation.coupling, start * width), SINGLES, start, head.free)
-        a = load(plane(node, guess.A), start)
-        twist, slack = (
-            load(line(node, relaxation, guess.TWIST), start),
-            load(line(node, relaxation, guess.SLACK), start),
-        )
-        ratio, level = (
-            load(line(node, relaxation, guess.RATIO), start),
-            load(line(node, relaxation, guess.LEVEL), start),
-        )
-        common = a * load(line(node, relaxation, guess.TARGET), start) * unit
-        common -= load(line(node, relaxation, guess.MEAN), start) * level * ratio * ratio
-        tied = either((0.0 - twist) * load(plane(node, guess.BASE), start), 1.0 / (1.0 - twist), 1.0)
+        a = load(planes, guess.A * step)
+        twist, slack = load(lines, guess.TWIST * step), load(lines, guess.SLACK * step)
+        ratio, level = load(lines, guess.RATIO * step), load(lines, guess.LEVEL * step)
+        common = a * load(lines, guess.TARGET * step) * unit
+        common -= load(lines, guess.MEAN * step) * level * ratio * ratio
+        tied = either((0.0 - twist) * load(planes, guess.BASE * step), 1.0 / (1.0 - twist), 1.0)
         hoped += common + a * news + either(load(relaxation.share, start), tied, 0.0)
         proved += common - a * news
         z = level * ratio + slack * news
