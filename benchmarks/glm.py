@@ -43,7 +43,7 @@ _REPEATS = 3
 _PEER_CELLS = 10**6  # larger tables take longer to hand over than BranchGLM is given
 _AGREEMENT = 1e-6
 _WEIGHED_CELLS = 10**7  # from here on, the memory of a synthetic problem is measured too
-_LOADING_ROWS = 40_000  # with so many, a search needs all its kernels
+_LOADING_ROWS = 5000  # of a search that loads the kernels
 _POLL = 0.002  # seconds between looks at the memory
 
 
@@ -122,7 +122,6 @@ def main() -> int:
     args = parser.parse_args()
     warnings.simplefilter("ignore", fs.FastSubsetWarning)
     compile_glm()
-    timed(generate("logit", 30, _LOADING_ROWS), "bic", family="binomial")
 
     agreed = True
     names = args.cases or ["standard", "few-rows", *["tables"] * bool(args.data)]

@@ -17,7 +17,6 @@ from fastsubset._kernels.glm_search.layout import Tactics
 from fastsubset._kernels.tree.layout import IN
 from fastsubset._search import Controls, size_range
 from fastsubset._search.engines import glm as engine
-from fastsubset._search.engines import glm_warm
 from fastsubset._search.goals.by_fit import BestByRules, BestBySize
 from fastsubset._search.run.driver import search
 
@@ -87,13 +86,22 @@ def test_every_tactic_finds_the_brute_force_answer(seed, monkeypatch):
 def test_the_shortcuts_for_many_rows_find_the_brute_force_answer(seed, monkeypatch):
     monkeypatch.setattr(fitting, "GUIDED_ROWS", 0)
     monkeypatch.setattr(workspace, "FEW_CELLS", 0)
-    monkeypatch.setattr(glm_warm, "_SEARCHED_STEPS", 1e9)
     monkeypatch.setattr(engine, "_FEW_TERMS", 0)
     X, y, options, oracle = drawn(seed)
     for tactics in (Tactics(), TACTICS["always additive"], COUNTING):
         monkeypatch.setattr(engine, "TACTICS", tactics)
         problem, labels = problem_of(X, y, **options)
         assert_same(run(problem, 3)[0], labels, oracle.subsets(3))
+
+
+def test_the_warm_start_has_a_model_of_the_sizes_that_wide_terms_step_over():
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((3000, 15))
+    y = respond(rng, "binomial", X @ np.repeat([0.3, 0.1], [9, 6]))
+    problem = problem_of(X, y, family="binomial", groups={f"g{at}": [at, at + 1, at + 2] for at in (0, 3, 6)})[0]
+    goal = BestBySize(problem, range(16), 1)
+    list(engine.GlmEngine(problem, range(16)).warm_start(goal))
+    assert set(goal.models().size) >= set(range(1, 15))
 
 
 @pytest.mark.parametrize("family", FAMILIES)

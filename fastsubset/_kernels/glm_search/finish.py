@@ -12,6 +12,7 @@ from fastsubset._kernels.tree.states import offer
 from .anchors import rows_of
 from .census import LEAST, MOST, SQUARES, census_cost, mark, row_at, spell_out, take_census, turn
 from .layout import MINORANT, MOST_ROOM, VOID, Context, Quadratic
+from .members import find_members
 from .minorant import SCREENED, prepare_gains, row_gains
 from .plain import bound_by_fit
 from .ranges import SPREAD, measure
@@ -118,7 +119,9 @@ def finish(context: Context, node: Node, model: Quadratic, enough: float, price:
     for _ in range(_ATTEMPTS):
         if not renew(context, node, model, enough, tactics.census_room, BOX_GROWTH):
             note.kind = VOID
-        if note.kind != MINORANT or not turn(census, node, model, spans.member):
+        if note.kind != MINORANT or find_members(context, node, model, price):  # a column may separate rows by now
+            return False
+        if not turn(census, node, model, spans.member):
             return False
         allowance, most = note.margin + _ALLOWANCE * price, min(tactics.listed, census.capacity)
         listed = take_census(census, node, need, room, allowance, most)

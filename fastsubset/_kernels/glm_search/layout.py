@@ -150,7 +150,7 @@ class Tactics(NamedTuple):
     room: float = 1.05  # it is made for ranges so much wider than those expected
     thin: float = 0.75  # with less than this share of the curvature, halving the sizes is worth narrower ranges
     census: float = 5.0  # a census is taken if it costs fewer Newton steps than this,
-    census_gap: float = 0.2  # the additive bound lacks more prices than this,
+    census_gap: float = 0.1  # the additive bound lacks more prices than this,
     census_reach: float = 1.2  # the models move a typical η less far,
     again: float = 0.5  # and it costs at most this share of one that failed
     census_room: float = 1.15  # its minorant is made for ranges so much wider than those expected

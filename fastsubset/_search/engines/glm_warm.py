@@ -26,7 +26,7 @@ _DAMPING = 1e-4
 _FEW_ROWS = 30  # for each column
 _NEAR, _NEAR_MISSES = 2.0, 6  # in deviance, and how many such models are fitted at most
 _SEARCHED_STEPS = 5.0  # Newton steps that a search of the quadratic model may take as long as,
-_LEAST_BUDGET = 3e6  # if that is more nanoseconds than this, or if the climb has skipped sizes
+_LEAST_BUDGET = 3e6  # or this many nanoseconds
 
 
 class _Scout(GlmFitter):
@@ -68,10 +68,10 @@ def warm_start(problem: GlmProblem, packed: Packed, sizes: range, goal: Goal) ->
                 break
         centre = scout.best
         yield
-    budget = _SEARCHED_STEPS * packed.step_work
     skipped = packed.terms.grouped and np.isinf(goal.thresholds.limit[sizes[0] + 1 : sizes[-1]]).any()
-    if (budget > _LEAST_BUDGET or skipped) and problem.columns**3 < SHORT:
-        yield from _search_expansion(problem, gram, scout, sizes, goal, max(budget, _LEAST_BUDGET))
+    if skipped and problem.columns**3 < SHORT:
+        budget = max(_SEARCHED_STEPS * packed.step_work, _LEAST_BUDGET)
+        yield from _search_expansion(problem, gram, scout, sizes, goal, budget)
 
 
 def _fit_near_misses(climb: Climb, scout: _Scout, goal: Goal, total: float) -> None:
@@ -86,7 +86,7 @@ def _fit_near_misses(climb: Climb, scout: _Scout, goal: Goal, total: float) -> N
 def _search_expansion(
     problem: GlmProblem, gram: Floats, scout: _Scout, sizes: range, goal: Goal, budget: float
 ) -> Iterator[None]:
-    """With many rows, a whole search by least squares costs less than one fit, and finds what the climb has missed."""
+    """Wide terms make the climb skip sizes, and a size without a limit is dear. Least squares soon finds it one."""
     scales = np.append(np.ones(problem.columns), gram[-1, -1] ** 0.5)
     factor, failed = lapack.dpotrf(gram / scales / scales[:, None])
     if failed:
