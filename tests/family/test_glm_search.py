@@ -67,7 +67,7 @@ def cold(monkeypatch):
     monkeypatch.setattr(engine, "_FEW_TERMS", 10**6)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(24), 1497])  # the last has a step that takes a mean exactly to 0
 def test_every_tactic_finds_the_brute_force_answer(seed, monkeypatch):
     X, y, options, oracle = drawn(seed)
     problem, labels = problem_of(X, y, **options)

@@ -12,7 +12,7 @@ out of range give no bound, so a fit that goes wrong costs time, never the winne
 A slope is kept as y + s and called a mean, which it is under a canonical link.
 """
 
-from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, store, total, zeros
+from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, smaller, store, total, zeros
 from fastsubset._kernels.runtime.memory import Pointer
 
 from .families import conjugate, is_canonical, respond
@@ -52,9 +52,10 @@ def dual_bound(sample: GlmRows, newton: Newton, mean: Pointer, variance: Pointer
 
 @replaceable
 def keep_means(sample: GlmRows, newton: Newton, mean: Pointer) -> None:
-    """Those of the step that was just found."""
+    """Those of the step that was just found. One that rounding took past its end would escape `overshoot`."""
     for row in range(0, sample.stride, DOUBLES):
-        store(mean, row, load(newton.mean, row) + load(newton.variance, row) * load(newton.change, row))
+        moved = load(newton.mean, row) + load(newton.variance, row) * load(newton.change, row)
+        store(mean, row, smaller(larger(moved, load(sample.low, row)), load(sample.high, row)))
 
 
 @replaceable
