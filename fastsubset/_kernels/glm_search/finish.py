@@ -21,6 +21,7 @@ from .sizes import CLOSE
 
 _ALLOWANCE = 0.1  # of a price: the most margin that a census is listed for
 _ATTEMPTS = 2
+_MANY_ROWS = 50_000  # with fewer, only small censuses are affordable, and a wide one saves little
 
 
 @kernel
@@ -113,7 +114,8 @@ def finish(context: Context, node: Node, model: Quadratic, enough: float, price:
     if not turn(census, node, model, spans.member):
         return False
     take_census(census, node, need, min(max(room - 2, 2), room), 0.0, census.capacity)
-    if not _typical_range(context, node, model) < tactics.census_reach:
+    firm = note.kind == MINORANT and note.share > tactics.firm and context.sample.n > _MANY_ROWS
+    if not _typical_range(context, node, model) < tactics.census_reach * (1.6 if firm else 1.0):
         return False
     _measure(context, node, model)
     for _ in range(_ATTEMPTS):

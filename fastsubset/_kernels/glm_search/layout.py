@@ -152,6 +152,7 @@ class Tactics(NamedTuple):
     census: float = 5.0  # a census is taken if it costs fewer Newton steps than this,
     census_gap: float = 0.1  # the additive bound lacks more prices than this,
     census_reach: float = 1.2  # the models move a typical η less far,
+    firm: float = 0.88  # or somewhat further, if the node's minorant has kept this share of the curvature,
     again: float = 0.5  # and it costs at most this share of one that failed
     census_room: float = 1.15  # its minorant is made for ranges so much wider than those expected
     listed: int = 2000  # it fails with more models under the limits,
