@@ -44,13 +44,16 @@ def _from_family(rng: Generator) -> Growing:
 
 
 def _table(rng: Generator) -> Data:
-    """Like observed data: common factors, near copies, skewed and binary columns, and effects of every size."""
+    """Like observed data: common factors, near copies and sums, skewed and binary columns, and effects of every size."""
     rows, count = int(np.exp(rng.uniform(np.log(70), np.log(1500)))), rng.choice([14, 130])
     loadings = rng.standard_normal((20, count)) * np.arange(1, 21)[:, None] ** -rng.uniform(0.3, 1.5)
     X = rng.standard_normal((rows, 20)) @ (loadings / np.linalg.norm(loadings, axis=0))
     X += np.exp(rng.normal(rng.uniform(-1.5, 0.7), 0.5, count)) * rng.standard_normal((rows, count))
     for column in np.flatnonzero(rng.random(count) < rng.uniform(0, 0.5)):
         X[:, column] = X[:, rng.integers(count)] + np.exp(rng.uniform(-2.5, 0)) * X[:, column]
+    for column in np.flatnonzero(rng.random(count) < rng.uniform(-0.1, 0.15)):
+        parts = X[:, rng.choice(count, rng.integers(2, 6))]
+        X[:, column] = parts @ rng.standard_normal(parts.shape[1]) + np.exp(rng.uniform(-3, -1)) * X[:, column]
     X /= X.std(axis=0)
     signal = X @ (rng.standard_normal(count) * rng.random(count) ** rng.uniform(0, 8))
     signal = signal / signal.std() + rng.uniform(0, 0.4) * np.tanh(X[:, :4] * X[:, 4:8]).sum(axis=1)

@@ -24,7 +24,7 @@ from fastsubset._kernels.tree.layout import Node, Relaxation
 from . import guess
 from .guess import line
 
-TRAITS = 20  # of a column; in Relaxation.traits, each group of lanes has this many lines
+TRAITS = 21  # of a column; in Relaxation.traits, each group of lanes has this many lines
 UNITS = 16  # each is a row of Relaxation.network: a weight for each trait, a bias, and the weight of its output
 
 
@@ -36,8 +36,12 @@ def _put_log(traits: Pointer, line: int, lanes: object) -> None:
 @kernel
 def _describe(node: Node, relaxation: Relaxation, gap: float) -> None:
     head, doubts, width = node.head, line(node, relaxation, guess.SPARE), padded(node.head.free, SINGLES)
-    all_doubts = zeros(doubts)
+    all_doubts = all_logs = zeros(doubts)
+    inflation = line(node, relaxation, guess.MEAN)
+    for index in range(width):
+        inflation[index] = node.matrix[index * (head.stride + 1)] if index < head.free else 1.0
     for start in range(0, width, SINGLES):
+        all_logs += rough_log(load(inflation, start))
         dropped = load(line(node, relaxation, guess.DROPPED), start)
         store(doubts, start, dropped * (1.0 - dropped))
         all_doubts += load(doubts, start)
@@ -77,6 +81,7 @@ def _describe(node: Node, relaxation: Relaxation, gap: float) -> None:
         _put_log(traits, 16, link * link * across(load(doubts, start)) + 1e-3)
         tilted = below(0.0, magnitude(load(planes, guess.TILT * step)))
         store(traits, 19 * SINGLES, 2.0 * tilted + 4.0 * across(tilted))
+        store(traits, 20 * SINGLES, rough_log(load(inflation, start)) - total(all_logs) / head.free)
         kept, left = load(lines, guess.IF_KEPT * step), load(lines, guess.IF_DROPPED * step)
         _put_log(traits, 17, larger(kept, 0.0) / max(gap, 0.03) + 0.01)
         _put_log(traits, 18, larger(left, 0.0) / max(gap, 0.03) + 0.01)
