@@ -44,7 +44,7 @@ def _from_family(rng: Generator) -> Growing:
 
 
 def _table(rng: Generator) -> Data:
-    """Like observed data: common factors, near copies and sums, skewed and binary columns, and effects of every size."""
+    """Like observed data: common factors, near copies and sums, skewed and binary columns, and all sizes of effect."""
     rows, count = int(np.exp(rng.uniform(np.log(70), np.log(1500)))), rng.choice([14, 130])
     loadings = rng.standard_normal((20, count)) * np.arange(1, 21)[:, None] ** -rng.uniform(0.3, 1.5)
     X = rng.standard_normal((rows, 20)) @ (loadings / np.linalg.norm(loadings, axis=0))

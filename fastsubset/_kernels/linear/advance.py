@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fastsubset._kernels.runtime.compile import entry, expanded, kernel
+from fastsubset._kernels.runtime.compile import entry, expanded, kernel, linked
 from fastsubset._kernels.runtime.lanes import DOUBLES, SINGLES, copy_lanes, load, padded, store
 from fastsubset._kernels.runtime.memory import at, copy, halted, pointers
 from fastsubset._kernels.tree.layout import (
@@ -104,6 +104,20 @@ def divide(terms: Terms, stack: Stack, node: Node, choice: int) -> None:
 
 
 @entry
+def open_top(terms_: Terms, columns: Columns, limits: Limits, workspace: Workspace, strategy: Strategy) -> int:
+    """Open the top node. As an entry of its own, it can be compiled on another core."""
+    terms, factor, scratch = pointers(terms_), pointers(workspace.factor), pointers(workspace.scratch)
+    node = node_at(terms, pointers(workspace.stack), workspace.stack.tally[0].level)
+    choice = open_node(terms, pointers(columns), factor, node, pointers(limits), scratch, strategy)
+    if node.head.kind == BACKWARD:
+        start_guess(node, pointers(workspace.relaxation))
+    return choice
+
+
+_open_top = linked(open_top)
+
+
+@entry
 def advance(
     terms_: Terms, columns_: Columns, limits_: Limits, workspace: Workspace, strategy: Strategy, budget: float
 ) -> None:
@@ -125,9 +139,7 @@ def advance(
             elif (strategy.ridge > 0.0 or head.until > 0) and not head.rough:
                 choice = FINISH
             else:
-                choice = open_node(terms, columns, factor, node, limits, scratch, strategy)
-                if head.kind == BACKWARD:
-                    start_guess(node, relaxation)
+                choice = _open_top(terms_, columns_, limits_, workspace, strategy)
             tally.work += 100.0
             tally.nodes += choice != AGAIN
         if halted(stack.halt):

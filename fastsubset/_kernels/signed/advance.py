@@ -3,7 +3,7 @@
 from fastsubset._kernels.linear.advance import PATIENCE, Workspace, advance, divide, node_at
 from fastsubset._kernels.linear.backward import visit_backward
 from fastsubset._kernels.linear.update import settle
-from fastsubset._kernels.runtime.compile import entry, kernel
+from fastsubset._kernels.runtime.compile import entry, kernel, linked
 from fastsubset._kernels.runtime.lanes import DOUBLES
 from fastsubset._kernels.runtime.memory import at, copy, halted, pointers
 from fastsubset._kernels.tree.layout import (
@@ -24,7 +24,7 @@ from fastsubset._kernels.tree.layout import (
 
 from .ledger import LARGEST, Ledger, error_of, follow, has_wrong_sign, is_hopeless, row_of, tilt
 
-_advance = kernel(advance.py_func)
+_advance = linked(advance)
 
 
 @kernel
