@@ -27,7 +27,7 @@ def solved(seed, terms, network=NETWORK):
 
 def mean_work(network):
     """Geometric, on problems of a kind that no fit draws."""
-    return np.exp(np.mean([np.log(solved(seed, 40, network).work) for seed in range(8)]))
+    return np.exp(np.mean([np.log(solved(seed, 52, network).work) for seed in range(8)]))
 
 
 @pytest.mark.parametrize("factor", [-1, 0, np.nan, np.inf])
@@ -47,7 +47,7 @@ def test_the_network_takes_far_less_work_than_a_simple_rule(trait):
 @pytest.mark.parametrize("trait", [rebuild.PULL, rebuild.COST])
 def test_a_simple_rule_as_weights_chooses_the_largest_of_its_trait(trait):
     network = rebuild.largest(trait)
-    nodes = list(samples.samples_of(np.random.default_rng(0), network, solved(0, 36)))
+    nodes = list(samples.samples_of(np.random.default_rng(0), network, solved(1, 52)))
     assert len(nodes) >= 10
     for node in nodes:
         assert node.traits[0, trait] == pytest.approx(node.traits[:, trait].max(), abs=1e-5)
@@ -71,7 +71,7 @@ def test_a_rebuild_depends_on_its_seed_and_not_on_the_clock_or_the_present_weigh
 
 def test_the_kernel_and_the_tool_rate_alike(monkeypatch):
     monkeypatch.setattr(samples, "PER_TREE", 10)
-    nodes = list(samples.samples_of(np.random.default_rng(0), NETWORK, solved(0, 36)))
+    nodes = list(samples.samples_of(np.random.default_rng(0), NETWORK, solved(1, 52)))
     assert len(nodes) == 10
     for node in nodes:
         ratings = fit.rate(NETWORK, node.traits)[0]

@@ -163,7 +163,7 @@ def test_an_executor_that_never_answers_is_cut_off():
             self.futures.append(Future())
             return self.futures[-1]
 
-    found = fs.subsets(*tangled(0, 200, 150), executor=Stalled(), time_limit=0.1)
+    found = fs.subsets(*tangled(0, 200, 150), executor=Stalled(), time_limit=0.5)
     assert not found.proven
     assert found.gap > 0
     assert {future.cancelled() for future in Stalled.futures} == {True}

@@ -128,7 +128,7 @@ def test_an_error_on_a_worker_thread_reaches_the_caller(endless, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_sharpening_narrows_the_gap_and_loses_no_model(seed, monkeypatch):
-    monkeypatch.setattr(team, "MOST_SHARPENED", 60)
+    monkeypatch.setattr(team, "MOST_SHARPENED", 20)
     X, y = tangled(seed, 60, 36)
     problem, sizes = prepare(X, y).problem, range(37)
     engine, goal = LinearEngine(problem, sizes), BestBySize(problem, sizes, 3)
