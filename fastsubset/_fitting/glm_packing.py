@@ -113,7 +113,9 @@ def repack(packed: Packed, problem: GlmProblem) -> Packed:
     link, ends = np.zeros(n), (np.broadcast_to(end, stride) for end in family.reach(y))
     link[count > 0] = family.predictor(count[count > 0])
     vectors = weight, rows.weights, rows.offset, family.conjugate(rows.y), count, link, *ends
-    block = [y, *(_padded(vector, stride) for vector in vectors)]
+    block = [y]
+    for padded in (_padded(vector, stride) for vector in vectors):  # kernels only read them, so equal ones are shared
+        block.append(next((earlier for earlier in block if np.array_equal(earlier, padded)), padded))
     shape = family.code, n, stride, problem.columns, bool(problem.intercept)
     sample = GlmRows._make([*shape, *[0.0] * 8, packed.sample.values, packed.sample.owner, *block, family.series, 0])
     packed = packed._replace(sample=sample, records=packed.records.anew(), family=family, sign=rows.sign)

@@ -98,6 +98,8 @@ class Spans(NamedTuple):
     low: Pointer  # per row: the least change of η,
     high: Pointer  # the greatest,
     middle: Pointer  # and the relaxation's
+    leverage: Pointer  # per row, in double precision again, for the bound on TIC's trace
+    spread: Pointer
     length: Pointer  # one number: how much of the way to the centre a step should go
 
 

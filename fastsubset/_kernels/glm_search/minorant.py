@@ -12,7 +12,18 @@ from fastsubset._kernels.glm.layout import GlmRows, Newton
 from fastsubset._kernels.glm.newton import begin, find_step
 from fastsubset._kernels.glm.versions import replaceable
 from fastsubset._kernels.runtime.compile import inline, kernel
-from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, magnitude, smaller, store, total, zeros
+from fastsubset._kernels.runtime.lanes import (
+    DOUBLES,
+    below,
+    larger,
+    load,
+    magnitude,
+    smaller,
+    store,
+    total,
+    widened,
+    zeros,
+)
 from fastsubset._kernels.runtime.memory import Pointer, at
 
 from .layout import Spans, Tactics
@@ -53,11 +64,11 @@ def _lower(
     """
     deviance = mass = whole = zeros(newton.eta)
     for row in range(0, sample.stride, DOUBLES * skip):
-        eta, middle, active = load(newton.eta, row), load(spans.middle, row), below(0.0, load(newton.variance, row))
+        eta, middle, active = load(newton.eta, row), widened(spans.middle, row), below(0.0, load(newton.variance, row))
         loss, residual, variance = respond(sample, row, eta)
         rates, weight = fading(sample, row, eta), load(sample.weight, row) * active
-        fall = smaller(larger((middle - load(spans.low, row)) * scale, 0.0) + magnitude(middle) * _LEAD, 1e30)
-        rise = smaller(larger((load(spans.high, row) - middle) * scale, 0.0) + magnitude(middle) * _LEAD, 1e30)
+        fall = smaller(larger((middle - widened(spans.low, row)) * scale, 0.0) + magnitude(middle) * _LEAD, 1e30)
+        rise = smaller(larger((widened(spans.high, row) - middle) * scale, 0.0) + magnitude(middle) * _LEAD, 1e30)
         most = _SAFE / larger(larger(rates[0] * fall, rates[1] * rise), _SAFE)
         share = smaller(1.0 / _worst_strain(most, fall, rise, rates), most)
         share = smaller(0.4 * share + 0.6 / _worst_strain(share, fall, rise, rates), most)
@@ -108,12 +119,12 @@ def shortfall(sample: GlmRows, newton: Newton, spans: Spans, eta: Pointer, taken
         here, curvature = load(eta, row), load(taken, row)
         share = curvature / larger(respond(sample, row, here)[2], 1e-300)
         down, up, linked = fading(sample, row, here)
-        fall, rise = larger(0.0, 0.0 - load(spans.low, row)), larger(0.0, load(spans.high, row))
+        fall, rise = larger(0.0, 0.0 - widened(spans.low, row)), larger(0.0, widened(spans.high, row))
         faults += 1.0 - below(down * share * fall, _EDGE) * below(up * share * rise, _EDGE)
         under = fall * fall * (share * _strain(share * fall, down, up * linked) - 1.0)
         over = rise * rise * (share * _strain(share * rise, up, down * linked) - 1.0)
         excess += load(sample.weight, row) * curvature * larger(0.0, larger(under, over))
-        square = load(sample.weight, row) * curvature * load(spans.middle, row) * load(spans.middle, row)
+        square = load(sample.weight, row) * curvature * widened(spans.middle, row) * widened(spans.middle, row)
         soft, firm = soft + square, firm + square / larger(share, 1e-30)
     spans.length[0] = (total(soft) + 1e-300) / (total(firm) + 1e-300)
     newton.progress[0].work += 3.0 * sample.stride
@@ -139,7 +150,7 @@ def prepare_gains(
         share = load(taken, row) / larger(respond(sample, row, here)[2], 1e-300)
         down, up, linked = fading(sample, row, here)
         down, up, curvature = down * share, up * share, load(sample.weight, row) * load(taken, row)
-        fall, rise = larger(0.0, 0.0 - load(spans.low, row)), larger(0.0, load(spans.high, row))
+        fall, rise = larger(0.0, 0.0 - widened(spans.low, row)), larger(0.0, widened(spans.high, row))
         bend = larger(down * down * _bend(down * fall), up * up * _bend(up * rise))
         store(target, 0, load(sample.offset, row) - here)
         store(target, DOUBLES, curvature * (1.0 - share))

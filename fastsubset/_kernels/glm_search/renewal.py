@@ -93,7 +93,8 @@ def cover(context: Context, node: Node, model: Quadratic, enough: float, price: 
     The point of expansion is inside, and the deviance is convex. So it is over the limits everywhere outside.
     """
     newton, spans, note, width = context.newton, context.spans, model.note, context.anchors.width
-    clear(spans.middle, context.sample.stride)
+    for row in range(context.sample.stride):
+        spans.middle[row] = 0.0
     for attempt in range(3):
         if not renew(context, node, model, enough, context.tactics.room if attempt else 0.0, _BALL_GROWTH):
             return False

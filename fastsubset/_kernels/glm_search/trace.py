@@ -53,7 +53,7 @@ def penalised_bound(
 ) -> float:
     """From the means of the node's anchor, and the columns that are IN. `unit` is the deviance that counts as 1."""
     progress, note, count = newton.progress[0], model.note, 0
-    mean, leverage, spread = rows_of(anchors, note.anchor, sample.stride)[0], spans.low, spans.high
+    mean, leverage, spread = rows_of(anchors, note.anchor, sample.stride)[0], spans.leverage, spans.spread
     for index in range(note.count):
         source = model.source[index]
         if source == sample.p or state[sample.owner[source]] == IN:

@@ -59,7 +59,8 @@ def _new_spans(width: int, widest: int, sample: GlmRows) -> Spans:
             *aligned(4 * width).reshape(4, -1),
             aligned((widest + 1) * width),
             *(aligned(count, np.float32) for count in singles),
-            *aligned(3 * sample.stride).reshape(3, -1),
+            *aligned(3 * sample.stride, np.float32).reshape(3, -1),
+            *aligned(2 * sample.stride).reshape(2, -1),
             np.ones(1),
         ]
     )

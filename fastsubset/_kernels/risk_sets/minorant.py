@@ -13,7 +13,18 @@ from fastsubset._kernels.glm_search.layout import Anchors, Quadratic, Spans, Tac
 from fastsubset._kernels.glm_search.minorant import expand, prepare_gains, shortfall
 from fastsubset._kernels.glm_search.trace import penalised_bound
 from fastsubset._kernels.runtime.compile import inline, kernel
-from fastsubset._kernels.runtime.lanes import DOUBLES, below, larger, load, magnitude, smaller, store, total, zeros
+from fastsubset._kernels.runtime.lanes import (
+    DOUBLES,
+    below,
+    larger,
+    load,
+    magnitude,
+    smaller,
+    store,
+    total,
+    widened,
+    zeros,
+)
 from fastsubset._kernels.runtime.memory import Pointer
 
 from .flows import TINY, drawn, set_flows, set_risks, sum_risks
@@ -124,14 +135,14 @@ def _expand(
     newton.progress[0].deviance = _thin(sample, newton, newton.eta)
     rise, highest, expected = array(sample, newton, MOVE), array(sample, newton, FALL), array(sample, newton, EXPECTED)
     for row in range(0, sample.stride, DOUBLES):
-        store(rise, row, smaller(larger(load(spans.high, row) - load(spans.middle, row), 0.0), _FARTHEST))
+        store(rise, row, smaller(larger(widened(spans.high, row) - widened(spans.middle, row), 0.0), _FARTHEST))
     _highest_means(sample, newton, rise, highest)
     growth = kept = 1.0
     for _ in range(3):
         mass = whole = zeros(rise)
         for row in range(0, sample.stride, DOUBLES):
-            fall = (load(spans.middle, row) - load(spans.low, row) + load(highest, row)) * (scale * growth)
-            fall += magnitude(load(spans.middle, row)) * _MISS
+            fall = (widened(spans.middle, row) - widened(spans.low, row) + load(highest, row)) * (scale * growth)
+            fall += magnitude(widened(spans.middle, row)) * _MISS
             own = _share_for(smaller(larger(fall, 0.0), _FARTHEST))
             store(newton.variance, row, own)
             mass, whole = mass + own * load(expected, row), whole + load(expected, row)
@@ -152,10 +163,10 @@ def _shortfall(sample: RiskRows, newton: Newton, spans: Spans, eta: Pointer, sha
     excess = faults = soft = firm = zeros(eta)
     for row in range(0, sample.stride, DOUBLES):
         share, mean = load(shares, row), load(expected, row)
-        fall = larger(0.0, load(highest, row) - load(spans.low, row)) * below(0.0, mean)
-        faults += 1.0 - below(share * fall, _GONE) + load(spans.high, row) * 0.0  # NaN if some range is not finite
+        fall = larger(0.0, load(highest, row) - widened(spans.low, row)) * below(0.0, mean)
+        faults += 1.0 - below(share * fall, _GONE) + widened(spans.high, row) * 0.0  # NaN if some range is not finite
         excess += mean * share * fall * fall * larger(0.0, share * _divergence(share * fall) - 1.0)
-        square = mean * load(spans.middle, row) * load(spans.middle, row)
+        square = mean * widened(spans.middle, row) * widened(spans.middle, row)
         soft, firm = soft + square * share, firm + square
     spans.length[0] = (total(soft) + TINY) / (total(firm) + TINY)
     newton.progress[0].work += sample.stride
