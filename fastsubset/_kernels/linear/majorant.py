@@ -33,7 +33,6 @@ def is_majorant(node: Node, relaxation: Relaxation, invert: bool) -> bool:
         store(diagonal, start, (load(relaxation.weight, start) - 1.0) * discount)
         store(spread, start, zeros(joint))
         store(mixed, start, zeros(joint))
-    node.tally.proofs += 1
     m10 = m20 = m21 = m30 = m31 = m32 = r0 = r1 = r2 = r3 = joint[0]
     for top in range(0, free, 4):
         first = top & -SINGLES

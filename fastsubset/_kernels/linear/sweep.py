@@ -178,7 +178,6 @@ def sweep(node: Node, relaxation: Relaxation, caution: float, grouped: bool) -> 
         drops += dropped
         doubts += dropped * (1.0 - dropped)
     node.tally.work += 40.0 + width * (6.5 + 0.05 * free)
-    node.tally.sweeps += 1
     return total(drops), total(doubts)
 
 

@@ -42,16 +42,7 @@ HEAD = np.dtype(
         ("slope", np.float64),
     ]
 )
-TALLY = np.dtype(
-    [
-        ("level", np.int64),
-        ("hits", np.int64),
-        ("nodes", np.int64),
-        ("sweeps", np.int64),
-        ("proofs", np.int64),
-        ("work", np.float64),
-    ]
-)
+TALLY = np.dtype([("level", np.int64), ("hits", np.int64), ("nodes", np.int64), ("work", np.float64)])
 
 PLANES = 12  # rows of Stack.guess; linear/guess.py names them
 
