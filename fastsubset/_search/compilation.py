@@ -1,6 +1,5 @@
 """The compilation of all the kernels."""
 
-import subprocess
 from collections.abc import Callable
 from contextlib import ExitStack
 
@@ -19,29 +18,27 @@ def _compile_risk_sets() -> None:
     compile_glm(next(family for family in BY_NAME.values() if family.has_times))
 
 
-# The shares need few of each other's kernels, and take about as long.
+# The shares need few of each other's kernels. Dealt in turn to two processes, they take about as long in each.
 _SHARES: list[tuple[Callable[[], None], ...]] = [
-    (compile_criteria, compile_loop, compile_sampler, compile_signed),
-    (compile_glm, compile_sums),
+    (compile_criteria, compile_loop, compile_signed),
+    (compile_glm, compile_glm_sums, compile_glm_sampler),
     (_compile_risk_sets,),
-    (compile_glm_sums, compile_glm_sampler),
+    (compile_sums, compile_sampler),
 ]
 
 
 def compile_all() -> None:
-    """Child processes put the later shares in the cache. None outlives this."""
+    """Child processes put some of the shares in the cache. None outlives this."""
+    hands = min(len(_SHARES), count_cores())
     with ExitStack() as children:
-        started = {share: _start(share, children) for share in range(1, min(len(_SHARES), count_cores()))}
-        for share in range(len(_SHARES)):
-            if share in started:
-                started[share].wait()
-            compile_share(share)  # loads it; and if the child failed, compiles it or shows why
+        started = [start_child(compile_shares, children, first, hands) for first in range(1, hands)]
+        compile_shares(0, hands)
+        for child in started:
+            child.wait()
+        compile_shares(0, 1)  # loads theirs; and if a child failed, compiles them or shows why
 
 
-def compile_share(share: int) -> None:
-    for step in _SHARES[share]:
-        step()
-
-
-def _start(share: int, children: ExitStack) -> subprocess.Popen[bytes]:
-    return start_child(compile_share, children, share)
+def compile_shares(first: int, step: int) -> None:
+    for share in _SHARES[first::step]:
+        for compile_part in share:
+            compile_part()

@@ -134,9 +134,9 @@ def test_the_command_announces_a_compile_once(fresh, capsys, monkeypatch):
 
 
 def test_compiling_ahead_reaches_every_kernel_and_leaves_no_process(monkeypatch):
-    children, start = [], compilation._start
+    children, start = [], compilation.start_child
     monkeypatch.setattr(compilation, "count_cores", lambda: 2)
-    monkeypatch.setattr(compilation, "_start", lambda *args: children.append(start(*args)) or children[-1])
+    monkeypatch.setattr(compilation, "start_child", lambda *args: children.append(start(*args)) or children[-1])
     assert main(["--compile"]) == 0
     assert [child.returncode for child in children] == [0]
     root = Path(fs.__file__).parents[1]
@@ -146,12 +146,12 @@ def test_compiling_ahead_reaches_every_kernel_and_leaves_no_process(monkeypatch)
 
 
 def test_ctrl_c_ends_the_children(monkeypatch):
-    def interrupt(_):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
-    children, start = [], compilation._start
+    children, start = [], compilation.start_child
     monkeypatch.setattr(compilation, "count_cores", lambda: 2)
-    monkeypatch.setattr(compilation, "_start", lambda *args: children.append(start(*args)) or children[-1])
-    monkeypatch.setattr(compilation, "compile_share", interrupt)
+    monkeypatch.setattr(compilation, "start_child", lambda *args: children.append(start(*args)) or children[-1])
+    monkeypatch.setattr(compilation, "compile_shares", interrupt)
     assert main(["--compile"]) == 130
     assert [child.returncode not in (None, 0) for child in children] == [True]

@@ -7,7 +7,9 @@ import numpy as np
 from fastsubset._core.problem import Floats
 from fastsubset._input.data.matrix import Matrix
 from fastsubset._kernels.gram.reduce import MEANS, NOISE, SCALES, FewRows, Room, reduce_gram, work_size
+from fastsubset._kernels.runtime.compile import is_cached
 from fastsubset._kernels.runtime.memory import aligned
+from fastsubset._kernels.warmup import MOST_TERMS, compiling
 
 from .reduction import UnitColumns
 
@@ -35,6 +37,8 @@ def reduce_matrix(matrix: Matrix, weights: Floats | None, centre: bool) -> UnitC
 def reduce_few(X: np.ndarray, y: np.ndarray, weights: Floats | None, centre: bool) -> UnitColumns | None:
     """None unless every value is finite, and every column varies and is far from dependent on the others."""
     (n, p), y = X.shape, np.array(y, np.float64)
+    if p > MOST_TERMS and not is_cached(reduce_gram):  # a first large search leaves that compile to another core
+        return None
     X = np.ascontiguousarray(X, np.float64).view()
     X.setflags(write=False)  # so that the kernel has one signature
     if getattr(_kept, "p", None) != p:
@@ -47,3 +51,8 @@ def reduce_few(X: np.ndarray, y: np.ndarray, weights: Floats | None, centre: boo
         return None
     rest = answer[p + 1 :]
     return UnitColumns(answer[: p + 1], rest[MEANS], rest[SCALES], rest[NOISE, :-1], weight)
+
+
+def compile_reduction() -> None:
+    with compiling():
+        reduce_few(np.eye(4, 1), np.arange(4), None, True)

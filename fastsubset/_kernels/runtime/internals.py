@@ -96,7 +96,7 @@ class _Whole(codegen.JITCodeLibrary):
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        passes = self._codegen._module_pass_manager()
+        passes = self._codegen._module_pass_manager(opt=min(_SETTINGS["OPT"], 2))  # the third level gains nothing
         passes[0].run(self._final_module, passes[1]) if isinstance(passes, tuple) else passes.run(self._final_module)
 
     def finalize(self) -> None:

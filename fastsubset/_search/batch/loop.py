@@ -13,6 +13,7 @@ import numpy as np
 from fastsubset._core.clock import halt_flag, time_left
 from fastsubset._core.problem import Problem, States
 from fastsubset._fitting.packing import pack_columns, pack_terms, root_state
+from fastsubset._input.reduce.small import compile_reduction
 from fastsubset._kernels.batch.loop import Bench, Factors, Winners, search_each
 from fastsubset._kernels.linear.advance import advance, open_top
 from fastsubset._kernels.linear.warm import climb_towards
@@ -82,13 +83,13 @@ def open_tasks() -> list[Task]:
 def share_compiling() -> None:
     """If the search is not in the cache, compile its largest kernel here while a child process does the others."""
     # In a frozen or embedded Python, the executable is some other program.
-    if is_cached(advance) or count_cores() < 2 or not Path(sys.executable or "").name.lower().startswith("python"):
-        return
-    terms, bench = _least_bench()
-    with ExitStack() as children, suppress(OSError):
-        child = start_child(store_helpers, children)
-        advance.store(terms, bench.columns, bench.limits, bench.workspace, bench.strategy, 0.0)
-        child.wait()
+    if not is_cached(advance) and count_cores() > 1 and Path(sys.executable or "").name.lower().startswith("python"):
+        terms, bench = _least_bench()
+        with ExitStack() as children, suppress(OSError):
+            child = start_child(store_helpers, children)
+            advance.store(terms, bench.columns, bench.limits, bench.workspace, bench.strategy, 0.0)
+            child.wait()
+    compile_reduction()
 
 
 def store_helpers() -> None:
@@ -98,6 +99,7 @@ def store_helpers() -> None:
     fit.store(terms, bench.columns, bench.workspace.factor, bench.fits)
     factors = Factors(1, _ONES, _ONES, _ONES, *scoring_by_size(range(1)))
     search_each.store(terms, bench, factors, _winners(LEAST, 1, factors, 0, None), 0.0, 0.0)
+    compile_reduction()
 
 
 def _least_bench() -> tuple[Terms, Bench]:

@@ -12,7 +12,7 @@ from fastsubset._core.clock import OutOfTime, check, limit, time_left, watched
 from fastsubset._core.problem import Bools, Floats, Problem
 from fastsubset._core.stacks import ModelStack, ProblemStack
 from fastsubset._fitting.rank import redundant_terms
-from fastsubset._input.reduce.small import reduce_few
+from fastsubset._input.reduce.small import compile_reduction
 from fastsubset._kernels.batch.loop import LEAST_PIVOT, LEFT, SETTLED, WAITING, Factors
 from fastsubset._kernels.warmup import compiling, may_run_plain
 from fastsubset._search.run.cluster import count_slots
@@ -181,4 +181,4 @@ def compile_loop() -> None:
     solve(
         Order(LEAST, range(2), 1, None, 0), Sets(ones[:, None], ones, ones[None], ones[None], np.array([[0, 2, 0, 0]]))
     )
-    reduce_few(np.eye(4, 1), np.arange(4), None, True)
+    compile_reduction()
