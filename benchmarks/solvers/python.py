@@ -32,7 +32,10 @@ def search(data: Data, goal: Goal, **options: object):
 
 def columns_of(data: Data, found) -> Subsets:
     """The columns of each model that fastsubset found."""
-    return [[int(j) for term in terms for j in data.groups.get(term, [term])] for terms in found.table["terms"]]
+    listed = found.table["terms"].tolist()
+    if not data.groups:
+        return list(map(list, listed))
+    return [[int(j) for term in terms for j in data.groups.get(term, [term])] for terms in listed]
 
 
 def fastsubset(data: Data, goal: Goal, threads: int) -> Subsets:
@@ -74,7 +77,7 @@ SOLVERS = {solve.__name__: solve for solve in (fastsubset, okridge, mlxtend, abe
 
 def main(name: str, folder: Path) -> None:
     """Follow the exchange that benchmarks.timing describes."""
-    if name == "earlier":
+    if earlier := name == "earlier":
         name = "fastsubset"
         sys.path.insert(0, os.environ.get(EARLIER) or sys.exit(3))
     try:
@@ -97,7 +100,7 @@ def main(name: str, folder: Path) -> None:
         start = time.perf_counter()
         subsets = solve(data, goal, int(threads))
         times.append(time.perf_counter() - start)
-    version = getattr(package, "__version__", None) or _installed_version(name)
+    version = "(checkout)" if earlier else getattr(package, "__version__", None) or _installed_version(name)
     lines = [version, repr(min(times)), *(" ".join(map(str, subset)) for subset in subsets)]
     (folder / "answer").write_text("\n".join(lines) + "\n")
 

@@ -15,7 +15,7 @@ from fastsubset._input.design.factors import Coded
 
 from .blocked import reflect_leading, triangle
 from .reduction import Reduction, UnitColumns, reduce_rows, unit_columns
-from .small import reduce_matrix
+from .small import is_few, reduce_matrix
 
 MANY_LEVELS = 100
 _PANEL = 64
@@ -28,7 +28,10 @@ def reduce_design(matrix: Matrix, weights: Floats | None, centre: bool) -> UnitC
         if max(widths) >= max(MANY_LEVELS, matrix.width / 2):
             with np.errstate(all="ignore"):  # an overflow shows in the lengths
                 return unit_columns(_by_groups(matrix, int(np.argmax(widths)), weights, centre), matrix.n)
-    return reduce_matrix(matrix, weights, centre) or unit_columns(reduce_rows(matrix, weights, centre), matrix.n)
+    if columns := reduce_matrix(matrix, weights, centre):
+        return columns
+    by_gram = not is_few(matrix.n, matrix.width - 1)  # or that has just failed
+    return unit_columns(reduce_rows(matrix, weights, centre, by_gram), matrix.n)
 
 
 class _Deviations:

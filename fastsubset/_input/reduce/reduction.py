@@ -91,8 +91,8 @@ def unit_columns(reduction: Reduction, rows: int) -> UnitColumns:
     return UnitColumns(factor, means, lengths, EPS * (noisy / lengths)[:-1], weight, raw)
 
 
-def reduce_rows(matrix: Matrix, weights: Floats | None, centre: bool) -> Reduction:
-    """Factor the weighted columns: through their Gram matrix where that is accurate, else by Householder QR.
+def reduce_rows(matrix: Matrix, weights: Floats | None, centre: bool, by_gram: bool = True) -> Reduction:
+    """Factor the weighted columns: `by_gram` matrix where that is accurate, else by Householder QR.
 
     To centre, the columns are shifted by a rough mean and a leading column of ones is factored with them. It takes
     out what is left of the mean, in the first row of R.
@@ -104,6 +104,8 @@ def reduce_rows(matrix: Matrix, weights: Floats | None, centre: bool) -> Reducti
             origin = blocks.rough_mean(matrix.n)
             (block,) = blocks.read(origin, matrix.n)
             root = triangle(block)
+        elif not by_gram:
+            root = _householder(blocks, origin := blocks.rough_mean(matrix.n))
         else:
             origin = blocks.rough_mean(_SAMPLE_ROWS)
             gram = _gram(blocks, origin)
