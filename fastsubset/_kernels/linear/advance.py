@@ -104,17 +104,21 @@ def divide(terms: Terms, stack: Stack, node: Node, choice: int) -> None:
 
 
 @entry
-def open_top(terms_: Terms, columns: Columns, limits: Limits, workspace: Workspace, strategy: Strategy) -> int:
-    """Open the top node. As an entry of its own, it can be compiled on another core."""
+def visit_top(terms_: Terms, columns: Columns, limits: Limits, workspace: Workspace, strategy: Strategy) -> int:
+    """Visit the top node, if it has no inverse. As an entry of its own, this can be compiled on another core."""
     terms, factor, scratch = pointers(terms_), pointers(workspace.factor), pointers(workspace.scratch)
     node = node_at(terms, pointers(workspace.stack), workspace.stack.tally[0].level)
+    if node.head.kind == FORWARD:
+        return visit_forward(terms, node, pointers(limits), pointers(workspace.hits), scratch, strategy.ridge)
+    if (strategy.ridge > 0.0 or node.head.until > 0) and not node.head.rough:
+        return FINISH
     choice = open_node(terms, pointers(columns), factor, node, pointers(limits), scratch, strategy)
     if node.head.kind == BACKWARD:
         start_guess(node, pointers(workspace.relaxation))
     return choice
 
 
-_open_top = linked(open_top)
+_visit_top = linked(visit_top)
 
 
 @entry
@@ -134,12 +138,8 @@ def advance(
                 settle(terms, node, scratch)
             if head.kind == BACKWARD:
                 choice = visit_backward(terms, node, limits, hits, scratch, relaxation, strategy)
-            elif head.kind == FORWARD:
-                choice = visit_forward(terms, node, limits, hits, scratch, strategy.ridge)
-            elif (strategy.ridge > 0.0 or head.until > 0) and not head.rough:
-                choice = FINISH
             else:
-                choice = _open_top(terms_, columns_, limits_, workspace, strategy)
+                choice = _visit_top(terms_, columns_, limits_, workspace, strategy)
             tally.work += 100.0
             tally.nodes += choice != AGAIN
         if halted(stack.halt):

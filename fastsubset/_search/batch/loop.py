@@ -15,7 +15,7 @@ from fastsubset._core.problem import Problem, States
 from fastsubset._fitting.packing import pack_columns, pack_terms, root_state
 from fastsubset._input.reduce.small import compile_reduction
 from fastsubset._kernels.batch.loop import Bench, Factors, Winners, search_each
-from fastsubset._kernels.linear.advance import advance, open_top
+from fastsubset._kernels.linear.advance import advance, visit_top
 from fastsubset._kernels.linear.warm import climb_towards
 from fastsubset._kernels.linear.workspace import haltable, new_climb, new_factor, new_workspace
 from fastsubset._kernels.runtime.compile import is_cached
@@ -94,7 +94,7 @@ def share_compiling() -> None:
 
 def store_helpers() -> None:
     terms, bench = _least_bench()
-    open_top.store(terms, bench.columns, bench.limits, bench.workspace, bench.strategy)
+    visit_top.store(terms, bench.columns, bench.limits, bench.workspace, bench.strategy)
     climb_towards.store(terms, bench.climb, 0, 0, 0, 0)
     fit.store(terms, bench.columns, bench.workspace.factor, bench.fits)
     factors = Factors(1, _ONES, _ONES, _ONES, *scoring_by_size(range(1)))
