@@ -44,7 +44,7 @@ def recount(problem: Problem, rows: Rows, frequencies: Floats) -> Problem:
         means=columns.means,
         scales=columns.scales,
         weight_sum=reduction.weight,
-        log_weights=float(frequencies[kept] @ np.log(weights)),
+        log_weights=float((frequencies[kept] * np.log(weights)).sum()),  # `@` would wake the threads of a second BLAS
         signs=problem.signs,
     )
     if problem.correlation is None:
