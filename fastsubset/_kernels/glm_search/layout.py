@@ -149,7 +149,7 @@ class Tactics(NamedTuple):
     rounds: int = 4  # at most so many minorants are made at a node
     stale: float = 0.08  # a minorant is renewed once its likely error is this many prices,
     shrunk: float = 0.8  # or its extent has fallen to this share
-    room: float = 1.05  # it is made for ranges so much wider than those expected
+    room: float = 1.1  # it is made for ranges so much wider than those expected
     thin: float = 0.75  # with less than this share of the curvature, halving the sizes is worth narrower ranges
     census: float = 5.0  # a census is taken if it costs fewer Newton steps than this,
     census_gap: float = 0.1  # the additive bound lacks more prices than this,

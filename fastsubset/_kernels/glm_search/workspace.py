@@ -11,6 +11,7 @@ from fastsubset._kernels.tree.layout import PLANES, Columns, Reflections, Terms
 from .advance import GlmWorkspace
 from .layout import BLOCK, BLOCKS, MOST_RELATIONS, MOST_ROOM, NO_ANCHOR, NOTE, Anchors, Census, Spans
 from .minorant import SCREENED
+from .network import NETWORK
 
 FEW_CELLS = 1 << 19  # of the anchors' rows, which may be kept whatever the size of the data
 _COLUMNS_PER_SLOT = 32
@@ -46,7 +47,7 @@ def new_workspace(
     anchors.latest[sample.p] = sample.start
     newton.progress["surprise"] = 1.0
     spans = _new_spans(width, int(np.diff(terms.starts).max(initial=1)), sample)
-    shared = linear.stack, linear.hits, linear.scratch, linear.relaxation
+    shared = linear.stack, linear.hits, linear.scratch, linear.relaxation._replace(network=NETWORK)
     return GlmWorkspace(*shared, factor, newton, anchors, spans, _new_census(width, sample))
 
 
