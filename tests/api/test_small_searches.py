@@ -16,7 +16,7 @@ from fastsubset._kernels.linear.warm import climb_towards
 from fastsubset._kernels.runtime.plain import run_plain
 from fastsubset._kernels.tree.fit import fit
 from fastsubset._search import best
-from fastsubset._search.batch import resamples, single
+from fastsubset._search.batch import loop, resamples, single
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastsubset.FastSubsetWarning")
 
@@ -30,6 +30,13 @@ def data(seed, n=50, p=9):
 def rss(X, y, terms):
     A = np.column_stack([np.ones(len(y)), X[:, list(terms)]])
     return ((y - A @ np.linalg.lstsq(A, y)[0]) ** 2).sum()
+
+
+@pytest.mark.parametrize("call", [fs.subsets, fs.select])
+def test_the_warm_start_climbs_to_sizes_far_from_0(call):
+    found = call(*data(0, 200, 45), min_size=20, max_size=20)
+    climbed = loop._kept.bench.climb.best_rss[20]
+    assert climbed == pytest.approx(1 - found.table["r2"].iloc[0], rel=0.05)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -126,7 +126,8 @@ def _suggest(terms: Terms, columns: Columns, climb_: Climb, scales: Scales, ever
         target, largest, foot = summit if every else min(beyond(target), summit), 0, 0 if every else summit
         size = _climb_towards(terms, climb_, size, target, side, 0) if size < target else size
         for rule in range(0 if every else scales.rules):
-            favourite = _favourite(climb, scales, rule)[0]
+            favourite, score = _favourite(climb, scales, rule)
+            favourite = favourite if score < math.inf else target  # its sizes are still ahead
             largest, foot = max(largest, favourite), min(foot, 2 * favourite - beyond(favourite))
         summit = min(summit, summit if beyond(largest) > target else target)
     if terms.p > _ONE_WAY:
