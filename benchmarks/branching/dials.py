@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 from numba.core.imputils import lower_constant
 
-from fastsubset._kernels.linear import backward, branching, circuits, guess, pairs, relax, shear, sweep
+from fastsubset._kernels.linear import backward, branching, pairs, relax, shear, sweep
 from fastsubset._kernels.runtime.compile import _OPTIONS
 from fastsubset._kernels.runtime.internals import compile_outer
 from fastsubset._kernels.tree import layout
@@ -16,7 +16,8 @@ from fastsubset._search.engines import linear
 
 Values = dict[str, float]
 
-MODULES = backward, branching, circuits, guess, pairs, relax, shear, sweep
+# None of these may reach `visit_top`, which is cached and would keep the addresses of the dials.
+MODULES = backward, branching, pairs, relax, shear, sweep
 _CONSTANT = re.compile(r"^([A-Z_]+)( = )([\d.]+)(?=  #|$)", re.MULTILINE)
 _BEND = re.compile(r"^    (bend)(: float = )([\d.]+)", re.MULTILINE)
 
